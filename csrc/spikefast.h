@@ -1,0 +1,62 @@
+/* The vector loops of spikefast: plain C with no Python, allocation or global state.
+ *
+ * Every loop works on SF_LANES independent replicates, one to a vector lane. The lane count is the
+ * same for each instruction set, so all of them give the same replicates up to rounding.
+ */
+#ifndef SPIKEFAST_H
+#define SPIKEFAST_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define SF_LANES 16
+
+typedef float sf_lanes[SF_LANES];
+
+/* One xoshiro128++ generator in each lane. */
+typedef struct {
+    uint32_t state[4][SF_LANES];
+} sf_stream;
+
+/* Lanczos on Z'TZ. T has n_singles variances of their own, and groups that share one variance. */
+typedef struct {
+    int n_samples;
+    int n_singles;
+    int n_groups;
+    int steps;                /* taken so far */
+    const int *group_size;    /* in: [n_groups] */
+    sf_lanes *group_variance; /* in: [n_groups] */
+    sf_lanes *variance;       /* in: the singles, at most 1; then room for n_groups a step */
+    sf_lanes *image;          /* work: as long as variance */
+    sf_lanes *basis;          /* work: sf_basis_offset(steps + 1) rows */
+    sf_lanes *diagonal;       /* out: [steps] */
+    sf_lanes *off_diagonal;   /* out: [steps]; the last one scales the residuals */
+    sf_lanes chi;             /* carried from one step to the next */
+} sf_lanczos;
+
+/* Basis vector j has n_singles + n_groups j rows, and the vectors lie end to end. */
+static inline size_t sf_basis_offset(size_t n_singles, size_t n_groups, size_t j)
+{
+    return j * n_singles + n_groups * (j * (j - 1) / 2);
+}
+
+/* The loops, as built for one instruction set. */
+typedef struct {
+    const char *name;
+    void (*bits)(sf_stream *, uint32_t *out);
+    void (*exponentials)(sf_stream *, sf_lanes *out, int rows);
+    void (*normals)(sf_stream *, sf_lanes *out, int rows);
+    void (*chis)(sf_stream *, float *out, int degrees);
+    void (*lanczos_start)(sf_lanczos *, sf_stream *);
+    void (*lanczos_step)(sf_lanczos *, sf_stream *);
+    int (*ritz_bracket)(const sf_lanczos *, int rank, float width, float tolerance, float *low,
+                        float *high);
+} sf_variant;
+
+/* The index-th variant that this processor runs, slowest first, or NULL past the last. */
+const sf_variant *sf_supported_variant(int index);
+
+/* Start the stream of one unit of work. */
+void sf_seed(sf_stream *stream, uint64_t key, uint64_t unit);
+
+#endif

@@ -1,0 +1,44 @@
+"""Builds the compiled modules. Everything else is declared in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# gcc vectorises square roots only without errno, selections only without traps, and marked loops
+# only with -fopenmp-simd, which links no OpenMP runtime. None of these changes a result.
+FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"]
+CHECKED = os.environ.get("SPIKEFAST_BOUNDS_CHECKS") == "1"
+
+
+def paths(folder: str, pattern: str) -> list[str]:
+    return sorted(path.as_posix() for path in Path(folder).rglob(pattern))
+
+
+def extension(source: str) -> Extension:
+    name = source.removesuffix(".pyx").replace("/", ".")
+    vector_loops = paths("csrc", "*.c") if name.endswith("._simd") else []
+    return Extension(
+        name,
+        [source, *vector_loops],
+        include_dirs=["csrc"],
+        depends=paths("csrc", "*.h"),
+        extra_compile_args=FLAGS,
+    )
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(source) for source in paths("spikefast", "*.pyx")],
+        build_dir="build/checked" if CHECKED else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,1 @@
+"""What every layer uses: argument checks, threads, random keys and the noise-law protocol."""

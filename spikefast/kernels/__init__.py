@@ -1,0 +1,13 @@
+"""The fast kernels, in Cython and C. `spikefast.reference` has the same functions in numpy."""
+
+from spikefast.kernels._simd import instruction_set, instruction_sets, use_instruction_set
+from spikefast.kernels.gram import scatter_eigenvalues
+from spikefast.kernels.null import null_sampler
+
+__all__ = [
+    "instruction_set",
+    "instruction_sets",
+    "null_sampler",
+    "scatter_eigenvalues",
+    "use_instruction_set",
+]

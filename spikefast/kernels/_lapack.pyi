@@ -1,0 +1,6 @@
+from spikefast._base.arrays import Floats
+
+def add_gram_tile(
+    block: Floats, by_rows: bool, gram: Floats, top: int, bottom: int, left: int, right: int
+) -> None: ...
+def symmetric_eigenvalues(matrix: Floats) -> Floats: ...

@@ -1,0 +1,4 @@
+from spikefast.kernels.reduction import Reduction
+
+class Variances:
+    def __init__(self, plan: Reduction) -> None: ...

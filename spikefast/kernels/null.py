@@ -1,0 +1,31 @@
+"""Algorithm 1: the leading eigenvalues of pure noise."""
+
+import numpy as np
+
+from spikefast._base.arrays import Floats
+from spikefast._base.law import NoiseLaw
+from spikefast._base.streams import Sampler
+from spikefast._base.threads import run_tasks, spans
+from spikefast.kernels._lanczos import simulate_rows
+from spikefast.kernels._simd import LANES
+from spikefast.kernels.reduction import reduce_law
+
+
+def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1) -> Sampler:
+    """Prepare to draw the top eigenvalues of Z'TZ/n, with T from the law and Z Gaussian."""
+    plan = reduce_law(law, n_samples, n_features, n_leading)
+    # In rows of lanes: long enough to dwarf Python's cost, short enough to heed Ctrl-C.
+    longest_task = max(1, 4096 // (n_leading * (plan.most_singles + 16)))
+
+    def sample(n_sim: int, key: int, workers: int = 1) -> Floats:
+        n_rows = -(-n_sim // LANES)
+        leading = np.zeros((n_rows * LANES, n_leading))
+
+        def simulate(rows: slice) -> None:
+            simulate_rows(plan, key, rows.start, leading[rows.start * LANES : rows.stop * LANES])
+
+        task = min(longest_task, max(4, -(-n_rows // workers)))
+        run_tasks(simulate, spans(n_rows, task), workers)
+        return leading[:n_sim]
+
+    return sample
