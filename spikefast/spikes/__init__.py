@@ -1,0 +1,1 @@
+"""How many principal components are signal? (Choi and Marron.)"""

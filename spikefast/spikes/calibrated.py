@@ -1,0 +1,104 @@
+"""The default rule. docs/counting.md says where it departs from the paper, and why.
+
+Stage m asks whether l_m stands further above the next few eigenvalues than the top of pure noise
+does, the noise being fitted to l_(m+1) onward. The count is the last stage that says yes.
+"""
+
+import numpy as np
+
+from spikefast._base.arrays import Floats
+from spikefast._engine import Engine
+from spikefast.spikes.bulk import Bulk, Family, effective_size
+from spikefast.spikes.gap_null import FOLLOWERS, GapNulls, gaps
+from spikefast.spikes.spectrum import Spectrum
+from spikefast.spikes.stages import Verdict, stage_table
+from spikefast.theory.discrete import PointMass
+from spikefast.theory.gamma import dispersions
+
+# A law with d x shape under this has its variance in a handful of features: spikes, not noise.
+FEWEST_NOISY_FEATURES = 8
+FREE_REACH = 8  # stages past the last rejection that are tested at the plain level
+SETTLED = 3.0  # standard errors between a gap and its threshold
+
+
+def count_calibrated(
+    spectrum: Spectrum, family: Family, alpha: float, limit: int, n_sim: int, engine: Engine
+) -> Verdict:
+    """`limit` may be up to the rank; half of the spectrum is always left to show the noise."""
+    n, d = effective_size(spectrum)
+    rank = min(spectrum.rank, n, d)
+    values = spectrum.eigenvalues[:rank]
+    if _has_no_noise(spectrum, min(n, d)):
+        count = min(rank, limit)
+        return _untested(values[:count], family, count < rank)
+    if rank < min(n, d):  # dependent samples or features, which nobody named
+        n, d = (rank, d) if n <= d else (n, rank)
+
+    bulk = Bulk(spectrum, family, n, d)
+    most_skewed = dispersions(FEWEST_NOISY_FEATURES / d, family.quantile)
+    np.minimum(bulk.dispersions, most_skewed, out=bulk.dispersions)
+    followers = min(FOLLOWERS, rank - rank // 2)
+    n_stages = min(limit, rank // 2, len(values) - followers)
+    if n_stages < 1:
+        return Verdict(0, _untested(values[:0], family).stages, bulk.law(0), at_limit=True)
+
+    observed = gaps(values[: n_stages + followers], followers)
+    nulls = GapNulls(bulk, n_stages, followers, alpha, n_sim, engine)
+    while True:
+        count, handicaps = _last_rejection(observed, nulls.thresholds)
+        # Only the last rejection and the stages after it can change the count.
+        margins = abs(observed / handicaps - nulls.thresholds)
+        close = np.flatnonzero(margins < SETTLED * nulls.errors).tolist()
+        doubts = [m for m in close if m >= count - 1 and nulls.can_sharpen(m)]
+        if not doubts:
+            break
+        nulls.sharpen(doubts[-1])
+
+    n_shown = min(n_stages, max(count + FREE_REACH, max(nulls.own, default=0) + 1))
+    shown = slice(n_shown)
+    stages = stage_table(
+        values[shown],
+        (values[:n_stages] * np.exp(nulls.thresholds * handicaps - observed))[shown],
+        pvalue=nulls.pvalues((observed / handicaps)[shown]),
+        n_sim=nulls.n_sim[shown],
+        **bulk.parameters(slice(1, n_shown + 1)),
+    )
+    return Verdict(count, stages, bulk.law(count), count == n_stages)
+
+
+def _last_rejection(observed: Floats, thresholds: Floats) -> tuple[int, Floats]:
+    """The count, and the factor by which each stage's threshold was raised.
+
+    Equal spikes hide each other, so the search goes on past stages that do not reject. Each is one
+    more chance of a false alarm, and deep in a skewed bulk the slope alone can pass for a gap. So
+    the further it goes, the larger the gap it asks for: in the end twice the stage's own threshold,
+    and no less than the threshold where the search began.
+    """
+    distances = np.arange(1, len(observed) + 1)
+    factors = np.sqrt(distances / FREE_REACH).clip(1, 2)
+
+    def handicaps_from(start: int) -> Floats:
+        factor = factors[: len(observed) - start]
+        return np.maximum(factor, (factor - 1) * thresholds[start : start + 1] / thresholds[start:])
+
+    handicaps, count = handicaps_from(0), 0
+    for stage in np.flatnonzero(observed > thresholds):
+        if observed[stage] > thresholds[stage] * handicaps[stage]:
+            count = int(stage) + 1
+            handicaps[count:] = handicaps_from(count)
+    return count, handicaps
+
+
+def _has_no_noise(spectrum: Spectrum, order: int) -> bool:
+    """Whether the spectrum drops to zero in its upper half, rather than fading into rounding."""
+    values, rank = spectrum.eigenvalues, spectrum.rank
+    if rank == 0 or rank > order // 2:
+        return rank == 0
+    return bool(values[rank - 1] > 100 * spectrum.resolution * values[0])
+
+
+def _untested(spikes: Floats, family: Family, at_limit: bool = False) -> Verdict:
+    """Where there is no noise, every eigenvalue over zero is a spike."""
+    zeros = np.zeros(len(spikes))
+    stages = stage_table(spikes, 0.0, pvalue=0.0, n_sim=0, **family.parameters(zeros, zeros))
+    return Verdict(len(spikes), stages, PointMass(0.0), at_limit)

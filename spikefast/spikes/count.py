@@ -1,0 +1,118 @@
+"""`count_spikes`: checks the options, and hands the spectrum to a rule."""
+
+from typing import Any, Literal
+
+from spikefast._base.checks import check_between, check_choice, check_count
+from spikefast._base.law import NoiseLaw, check_law
+from spikefast._base.streams import Seed
+from spikefast._engine import MOST_REPLICATES, Backend, Engine
+from spikefast.spikes import calibrated, paper
+from spikefast.spikes.bulk import Family, effective_size
+from spikefast.spikes.decompose import as_spectrum
+from spikefast.spikes.result import SpikeCount
+from spikefast.spikes.transforms import Transform
+from spikefast.theory.gamma import PAPER_QUANTILE
+
+FEWEST_REPLICATES = 20
+PLAIN_REPLICATES = 2000
+CLOSE_CALL_REPLICATES = 16384
+
+
+def count_spikes(
+    data: Any,
+    noise: Literal["gamma", "white"] | NoiseLaw = "gamma",
+    *,
+    rule: Literal["calibrated", "paper"] = "calibrated",
+    alpha: float = 0.01,
+    center: bool = True,
+    transform: Transform = None,
+    quantile: float = PAPER_QUANTILE,
+    max_spikes: int | None = None,
+    n_sim: int | None = None,
+    rng: Seed = 0,
+    workers: int | None = None,
+    backend: Backend = "fast",
+) -> SpikeCount:
+    """Count the principal components that stand out from the noise.
+
+    Parameters
+    ----------
+    data
+        A samples x features array or DataFrame, or a `Spectrum`.
+    noise
+        "gamma" or "white" fits that family to the features' noise variances. A law, such as
+        `PointMass(1.0)`, is taken as known.
+    rule
+        "paper" is Choi and Marron's algorithm as printed. A strong spike hides itself from it, so
+        it counts 0 on most real genes; "calibrated" mends that.
+    alpha
+        The level of each stage's test.
+    center
+        Whether to subtract each feature's mean.
+    transform
+        "log10" is log10(x + 1), for read depths. "log-normalize" first scales the samples to equal
+        depth, for gene counts.
+    quantile
+        Where a fitted Gamma is cut.
+    max_spikes
+        The largest count to test. The default rule stops at half of the rank in any case.
+    n_sim
+        Replicates for each threshold (2000). The default rule with fitted noise spends them only on
+        close calls, and this is the most that one may have (16384).
+    rng
+        Anything that `numpy.random.default_rng` takes.
+    workers
+        Threads; by default as many as BLAS may use. The result does not depend on them.
+    backend
+        "reference" does the same in plain numpy, thousands of times more slowly.
+    """
+    check_choice("rule", rule, ("calibrated", "paper"))
+    alpha = check_between("alpha", alpha, 0, 1)
+    family = Family(noise == "white", check_between("quantile", quantile, 0, 1, closed=True))
+    if isinstance(noise, str):
+        check_choice("noise", noise, ("gamma", "white"))
+    else:
+        check_law(noise)
+    if max_spikes is not None:
+        check_count("max_spikes", max_spikes)
+    is_adaptive = isinstance(noise, str) and rule == "calibrated"
+    replicates = _replicates(n_sim, alpha, is_adaptive)
+    engine = Engine(rng, workers, backend)
+
+    spectrum = as_spectrum(data, center, transform, engine)
+    limit = min(max_spikes or spectrum.rank, spectrum.rank, len(spectrum.eigenvalues))
+    common = alpha, limit, replicates, engine
+    n_noisy = spectrum.n_features
+    if not isinstance(noise, str):
+        verdict = paper.count_with_known_law(spectrum, noise, *common, shrink=rule != "paper")
+    elif rule == "paper":
+        verdict = paper.count_with_fitted_law(spectrum, family, *common)
+    else:
+        verdict = calibrated.count_calibrated(spectrum, family, *common)
+        n_noisy = effective_size(spectrum)[1]
+
+    settings = {
+        "noise": noise,
+        "rule": rule,
+        "alpha": alpha,
+        "center": spectrum.centered,
+        "transform": transform,
+        "quantile": quantile,
+        "max_spikes": max_spikes,
+        "n_sim": replicates,
+        "rng": engine.seed,
+        "backend": backend,
+    }
+    return SpikeCount.from_verdict(verdict, spectrum, settings, n_noisy)
+
+
+def _replicates(n_sim: int | None, alpha: float, is_adaptive: bool) -> int:
+    """A plain quantile of the replicates needs some of them beyond it."""
+    if n_sim is None:
+        n_sim = CLOSE_CALL_REPLICATES if is_adaptive else max(PLAIN_REPLICATES, round(10 / alpha))
+    if not is_adaptive and not (alpha >= 1e-6 and n_sim + 1 >= 1 / alpha):
+        raise ValueError(
+            f"alpha={alpha:g} is too small for this rule: it needs alpha >= 1e-6 "
+            "and n_sim of at least 1/alpha - 1"
+        )
+    return check_count("n_sim", n_sim, FEWEST_REPLICATES, MOST_REPLICATES)

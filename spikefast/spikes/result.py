@@ -1,0 +1,124 @@
+"""The result of a count."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spikefast._base.arrays import Floats, frozen
+from spikefast._base.law import NoiseLaw
+from spikefast.spikes.spectrum import Spectrum
+from spikefast.spikes.stages import Stages, Verdict
+from spikefast.theory.psi import population_spikes
+
+BORDERLINE = 2.0  # a p-value within this factor of alpha
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SpikeCount:
+    """How many principal components are signal. Print it for a summary."""
+
+    n_spikes: int
+    """The count."""
+    noise: NoiseLaw
+    """The law that was given, or the one fitted to the eigenvalues after the spikes."""
+    stages: Stages
+    """A record for each eigenvalue tested. Its stage rejects if it is over the threshold."""
+    population_spikes: Floats
+    """The spikes' variances without the upward bias that noise gives them: psi inverted."""
+    at_limit: bool
+    """Whether the count is the largest that could be tested, so that there may be more."""
+    spectrum: Spectrum
+    settings: dict[str, Any]
+    """Keywords that repeat the call: `count_spikes(data, **result.settings)`."""
+
+    @classmethod
+    def from_verdict(
+        cls, verdict: Verdict, spectrum: Spectrum, settings: dict[str, Any], n_noisy: int
+    ) -> "SpikeCount":
+        """`n_noisy` is the number of features that the law describes, spikes included."""
+        count = verdict.n_spikes
+        spikes = population_spikes(
+            verdict.noise,
+            spectrum.degrees_of_freedom,
+            n_noisy - count,
+            spectrum.eigenvalues[:count],
+        )
+        return cls(
+            count,
+            verdict.noise,
+            verdict.stages,
+            frozen(spikes),
+            verdict.at_limit,
+            spectrum,
+            settings,
+        )
+
+    @property
+    def eigenvalues(self) -> Floats:
+        """The sample eigenvalues, largest first."""
+        return self.spectrum.eigenvalues
+
+    @property
+    def empty_samples(self) -> tuple[Any, ...]:
+        """The samples that are all zeros, by name or else by position."""
+        return self.spectrum.empty_samples
+
+    @property
+    def duplicated_samples(self) -> tuple[tuple[Any, ...], ...]:
+        """Groups of identical samples, by name or else by position."""
+        return self.spectrum.duplicated_samples
+
+    @property
+    def explained_variance_ratio(self) -> float:
+        """The share of the total variance that the spikes hold."""
+        total = self.eigenvalues.sum() + (self.spectrum.rest_sum or 0)
+        return float(self.eigenvalues[: self.n_spikes].sum() / total) if total else 0.0
+
+    @property
+    def borderline(self) -> bool:
+        """Whether halving or doubling alpha would turn a stage that decides the count."""
+        return len(self._close_calls()) > 0
+
+    def _close_calls(self) -> Stages:
+        deciding = self.stages[max(self.n_spikes - 1, 0) :]
+        relative = deciding["pvalue"] / self.settings["alpha"]
+        return deciding[(relative > 1 / BORDERLINE) & (relative < BORDERLINE)].view(np.recarray)
+
+    def __repr__(self) -> str:
+        count, spectrum = self.n_spikes, self.spectrum
+        lines = [
+            f"{count} spike{'s' * (count != 1)} "
+            f"in {spectrum.n_samples:,} samples x {spectrum.n_features:,} features"
+        ]
+        if count == 0:
+            lines.append("No principal component stands out from the noise.")
+        else:
+            subject = "component stands" if count == 1 else f"{count} components stand"
+            lines.append(
+                f"The first {subject} out from the noise, "
+                f"with {self.explained_variance_ratio:.1%} of the variance."
+            )
+        lines.append(f"Noise: {self.noise!r}")
+        lines.append(f"Rule: {self.settings['rule']}, at level {self.settings['alpha']:g}")
+        return "\n  ".join(lines + self._warnings())
+
+    def _warnings(self) -> list[str]:
+        lines = []
+        if self.borderline:
+            calls = [f"{row.stage} (p = {row.pvalue:.2g})" for row in self._close_calls()]
+            lines.append(f"Borderline: it is a close call at component {_some(calls)}.")
+        if self.at_limit:
+            lines.append("The count reached the limit of what could be tested: there may be more.")
+        if self.empty_samples:
+            lines.append(f"Empty samples, which can make a spike: {_some(self.empty_samples)}.")
+        if self.duplicated_samples:
+            groups = [_some(group, " = ") for group in self.duplicated_samples]
+            lines.append(f"Duplicated samples, which can make a spike: {_some(groups)}.")
+        return lines
+
+
+def _some(items: Sequence[Any], separator: str = ", ", most: int = 10) -> str:
+    shown = separator.join(map(str, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

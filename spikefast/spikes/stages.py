@@ -1,0 +1,34 @@
+"""What a counting rule hands back."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikefast._base.arrays import Floats, frozen
+from spikefast._base.law import NoiseLaw
+
+Stages: TypeAlias = np.recarray[Any, Any]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    n_spikes: int
+    stages: Stages
+    noise: NoiseLaw
+    at_limit: bool = False
+
+
+def stage_table(eigenvalues: Floats, threshold: ArrayLike, **columns: ArrayLike) -> Stages:
+    """A record array with a row for each eigenvalue tested; `pandas.DataFrame` takes it."""
+    size = len(eigenvalues)
+    named = {
+        "stage": np.arange(1, size + 1),
+        "eigenvalue": eigenvalues,
+        "threshold": threshold,
+        **columns,
+    }
+    arrays = [np.broadcast_to(column, size) for column in named.values()]
+    fields = [(name, array.dtype) for name, array in zip(named, arrays, strict=True)]
+    return frozen(np.rec.fromarrays(arrays, dtype=fields))

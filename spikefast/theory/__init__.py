@@ -1,0 +1,1 @@
+"""Noise laws, and what random matrix theory says of their sample spectra."""

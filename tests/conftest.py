@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from spikefast import kernels
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    if "SPIKEFAST_DATA" not in os.environ:
+        pytest.skip("SPIKEFAST_DATA does not name the folder of real data")
+    return Path(os.environ["SPIKEFAST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def real_table(data_folder):
+    """Reads a features x samples file as a samples x features DataFrame."""
+    import pandas as pd
+
+    cache = {}
+
+    def read(name):
+        if name not in cache:
+            cache[name] = pd.read_csv(data_folder / f"{name}.tsv.gz", sep="\t", index_col=0).T
+        return cache[name]
+
+    return read
+
+
+@pytest.fixture(params=["baseline", "avx2", "avx512"])
+def instruction_set(request):
+    if request.param not in kernels.instruction_sets():
+        pytest.skip(f"this processor lacks {request.param}")
+    before = kernels.instruction_set()
+    kernels.use_instruction_set(request.param)
+    yield request.param
+    kernels.use_instruction_set(before)

@@ -1,0 +1,210 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import spikefast as sf
+from spikefast.spikes.tail import NullTail
+
+SKEWED, WHITE = sf.TruncatedGamma(0.05, 1.0), sf.PointMass(1.0)
+
+
+def spiked(strengths, law=SKEWED, n=100, d=600, rng=0):
+    spikes = sf.simulate.spikes_of_strength(n, d, strengths, law)
+    return sf.simulate.spiked_gaussian(n, d, spikes, law, rng=rng)
+
+
+@pytest.mark.parametrize("law", [SKEWED, WHITE, stats.uniform(0.2, 1.6)])
+@pytest.mark.parametrize("strengths", [[2], [300], [3] * 5, [30] * 5, np.geomspace(300, 2, 10)])
+def test_clear_spikes_are_counted(law, strengths):
+    counts = [sf.count_spikes(spiked(strengths, law, rng=i)).n_spikes for i in range(8)]
+    assert counts.count(len(strengths)) >= 7
+
+
+@pytest.mark.parametrize(
+    ("law", "noise", "shape"),
+    [
+        (SKEWED, "gamma", (60, 600)),
+        (WHITE, "gamma", (150, 40)),
+        (WHITE, "white", (40, 80)),
+        (SKEWED, SKEWED, (40, 300)),
+    ],
+)
+def test_false_alarms_are_rare_and_first_pvalues_near_uniform(law, noise, shape):
+    results = [
+        sf.count_spikes(
+            sf.simulate.spiked_gaussian(*shape, [], law, rng=i), noise, rng=i, n_sim=512
+        )
+        for i in range(300)
+    ]
+    assert sum(result.n_spikes > 0 for result in results) <= 9
+    assert 0.1 < np.mean([result.stages.pvalue[0] < 0.2 for result in results]) < 0.28
+
+
+def test_a_long_run_of_equal_spikes_is_counted_whole():
+    assert sf.count_spikes(spiked([10] * 70, n=400, d=900)).n_spikes == 70
+
+
+def test_the_slope_deep_in_a_skewed_bulk_is_not_a_gap():
+    for seed in range(4):
+        depths = sf.simulate.coverage(522, 1978, 5, rng=seed)
+        assert sf.count_spikes(depths, transform="log10").n_spikes == 5
+
+
+def test_the_printed_rule_finds_a_modest_spike_but_not_a_dominant_one():
+    assert sf.count_spikes(spiked([2], WHITE), rule="paper").n_spikes == 1
+    assert sf.count_spikes(spiked([300]), rule="paper").n_spikes == 0
+
+
+def test_the_printed_rule_fits_by_lemma_3_1_and_uses_algorithm_1():
+    result = sf.count_spikes(spiked([]), rule="paper", n_sim=20_000)
+    n, d, values, stage = 99, 600, result.eigenvalues, result.stages[0]
+    first = values.sum() / d
+    second = ((values**2).sum() / d - d / n * first**2) / (1 + 1 / n)
+    law = sf.TruncatedGamma(stage["shape"], stage["rate"])
+    assert (law.moment(1), law.moment(2)) == pytest.approx((first, second))
+    top = sf.simulate_top_eigenvalue(law, n_samples=n, n_features=d, n_sim=20_000, rng=5)
+    assert stage.threshold == pytest.approx(np.quantile(top, 0.99), rel=0.02)
+
+
+@pytest.mark.parametrize("rule", ["calibrated", "paper"])
+def test_a_known_law_is_used_as_given(rule):
+    result = sf.count_spikes(spiked([30, 30, 2]), SKEWED, rule=rule)
+    assert (result.n_spikes, result.noise) == (3, SKEWED)
+    assert (len(set(result.stages.threshold)) == 1) == (rule == "paper")
+
+
+def test_the_fit_and_the_population_spikes_recover_the_truth():
+    law, spikes = sf.TruncatedGamma(2.0, 1.0), [90.0, 45.0]
+    results = [
+        sf.count_spikes(sf.simulate.spiked_gaussian(200, 800, spikes, law, rng=i))
+        for i in range(20)
+    ]
+    found = np.mean([result.population_spikes[:2] for result in results], axis=0)
+    np.testing.assert_allclose(found, spikes, rtol=0.07)
+    assert np.mean([result.noise.shape for result in results]) == pytest.approx(2, rel=0.07)
+    assert np.mean([result.noise.rate for result in results]) == pytest.approx(1, rel=0.07)
+
+
+@pytest.mark.parametrize("rule", ["calibrated", "paper"])
+def test_the_table_agrees_with_the_count(rule):
+    result = sf.count_spikes(spiked([3, 2], WHITE), rule=rule)
+    table = pd.DataFrame(result.stages)
+    rejects = table.eigenvalue > table.threshold
+    assert table.stage[rejects].max() == result.n_spikes == 2
+    assert (rejects == (table.pvalue <= 0.01)).all()
+
+
+def test_the_backends_agree():
+    data = spiked([9, 3], n=30, d=200)
+    fast, dense = (sf.count_spikes(data, backend=name, n_sim=512) for name in ("fast", "reference"))
+    assert fast.n_spikes == dense.n_spikes == 2
+    np.testing.assert_allclose(fast.stages.threshold, dense.stages.threshold, rtol=0.2)
+
+
+def test_settings_repeat_the_result_whatever_the_workers():
+    data = spiked([5, 1.1])
+    first = sf.count_spikes(data, alpha=0.05, rng=np.random.default_rng(), workers=1)
+    again = sf.count_spikes(data, **pickle.loads(pickle.dumps(first)).settings, workers=3)
+    assert np.array_equal(first.stages, again.stages)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e-4, 1e100])
+def test_units_do_not_matter(unit):
+    data = spiked([40, 2])
+    plain, scaled = sf.count_spikes(data), sf.count_spikes(data * unit)
+    np.testing.assert_allclose(scaled.stages.pvalue, plain.stages.pvalue, rtol=0.05)
+    np.testing.assert_allclose(scaled.population_spikes, plain.population_spikes * unit**2)
+
+
+def test_a_whole_or_truncated_spectrum_gives_the_same_count():
+    result = sf.count_spikes(spiked([40, 5, 2]))
+    head, rest = np.split(result.eigenvalues, [20])
+    size = {"n_samples": 100, "n_features": 600}
+    whole = sf.count_spikes(sf.Spectrum(result.eigenvalues, **size))
+    cut = sf.count_spikes(
+        sf.Spectrum(head, **size, rest_sum=rest.sum(), rest_square_sum=rest @ rest)
+    )
+    assert whole.n_spikes == cut.n_spikes == result.n_spikes == 3
+    assert cut.noise.shape == pytest.approx(result.noise.shape)
+
+
+@pytest.mark.parametrize("noise", ["gamma", "white"])
+@pytest.mark.parametrize("shape", [(100, 300), (300, 60)])
+def test_constant_features_change_nothing(shape, noise):
+    data = spiked([9, 3], WHITE, *shape)
+    padded = np.c_[data, np.full((shape[0], 150), 0.1)]
+    assert sf.count_spikes(padded, noise).n_spikes == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"rule": "paper"}, {"noise": WHITE}, {"noise": "white"}])
+@pytest.mark.parametrize("shape", [(20, 50), (50, 20), (2, 1)])
+def test_a_constant_matrix_has_no_spikes(shape, options):
+    result = sf.count_spikes(np.full(shape, 0.1), **options)
+    assert result.n_spikes == 0
+    assert not result.at_limit
+    assert str(result).startswith("0 spikes")
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_without_noise_the_count_is_the_rank(dtype):
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal((80, 4)) @ rng.standard_normal((4, 300))
+    assert sf.count_spikes(data.astype(dtype)).n_spikes == 4
+
+
+def test_empty_and_duplicated_samples_are_named():
+    frame = pd.DataFrame(spiked([30, 9]), index=[f"s{i}" for i in range(100)])
+    frame.iloc[[3, 50]] = 0
+    frame.iloc[[20, 99]] = frame.iloc[7]
+    result = sf.count_spikes(frame)
+    assert result.n_spikes == 2
+    assert result.empty_samples == ("s3", "s50")
+    assert result.duplicated_samples == (("s7", "s20", "s99"),)
+    assert "s3, s50" in str(result)
+    assert "s7 = s20 = s99" in str(result)
+
+
+def test_every_sample_twice_gives_the_same_count():
+    assert sf.count_spikes(np.tile(spiked([30, 3]), (2, 1))).n_spikes == 2
+
+
+def test_the_summary_says_when_the_limit_is_reached():
+    data = spiked([300, 60, 12, 3])
+    limited = sf.count_spikes(data, max_spikes=2)
+    assert (limited.n_spikes, limited.at_limit) == (2, True)
+    assert "limit" in str(limited)
+    assert "limit" not in str(sf.count_spikes(data))
+
+
+def test_the_summary_says_when_the_count_is_borderline():
+    data = spiked([30], WHITE)
+    assert not sf.count_spikes(data).borderline
+    values = sf.spectrum(data).eigenvalues.copy()
+    values[1] = sf.count_spikes(data).stages.threshold[1]
+    result = sf.count_spikes(sf.Spectrum(values, n_samples=100, n_features=600))
+    assert result.borderline
+    assert "Borderline" in str(result)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"alpha": value} for value in (0, 1, -0.1, np.nan, "0.05")]
+    + [{"rule": "best"}, {"noise": "pink"}, {"noise": 1.0}, {"max_spikes": 0}, {"quantile": 0}]
+    + [{"n_sim": 3}, {"alpha": 1e-9, "rule": "paper"}],
+    ids=str,
+)
+def test_bad_options_are_named(options):
+    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+        sf.count_spikes(np.eye(5), **options)
+
+
+@pytest.mark.parametrize("law", [stats.norm, stats.expon])
+@pytest.mark.parametrize("alpha", [0.3, 0.01, 0.001])
+def test_the_fitted_tail_holds_its_level(law, alpha):
+    tail = NullTail(law.rvs(size=200_000, random_state=0), alpha)
+    assert law.sf(tail.threshold) == pytest.approx(alpha, rel=0.15)
+    assert abs(tail.threshold - law.isf(alpha)) < 4 * tail.error + 0.02
+    assert tail.pvalue(tail.threshold) == pytest.approx(alpha, rel=1e-3)

@@ -1,0 +1,103 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, optimize, stats
+
+import spikefast as sf
+from spikefast.theory.psi import population_spikes
+
+
+@pytest.mark.parametrize(("shape", "quantile"), [(0.02, 0.995), (2, 0.5), (7, 1), (1e4, 0.995)])
+def test_gamma_matches_scipy(shape, quantile):
+    law, whole = sf.TruncatedGamma(shape, 3.0, quantile), stats.gamma(shape, scale=1 / 3)
+    q = np.array([0.0, 0.01, 0.5, 0.99, 1.0])
+    np.testing.assert_allclose(law.ppf(q), whole.ppf(q * quantile), rtol=1e-10)
+    assert law.rate == pytest.approx(3.0)
+    for order in 1, 2, 3:
+        ends = whole.ppf(1e-14), whole.ppf(quantile - 1e-15)
+        moment = integrate.quad(lambda t, k=order: t**k * whole.pdf(t), *ends)[0] / quantile
+        assert law.moment(order) == pytest.approx(moment, rel=1e-6)
+
+
+@given(st.floats(-7, 5), st.floats(-100, 100), st.sampled_from([0.05, 0.9, 0.995, 1.0]))
+def test_moment_fit_inverts_the_moments(log_shape, log_mean, quantile):
+    law = sf.TruncatedGamma.from_mean(10**log_shape, 10**log_mean, quantile)
+    mean = law.moment(1)
+    fitted = sf.TruncatedGamma.from_moments(mean, law.moment(2) / mean**2 - 1, quantile)
+    assert mean == pytest.approx(10**log_mean, rel=1e-6)
+    assert fitted.shape == pytest.approx(law.shape, rel=1e-4)
+
+
+def test_a_tiny_shape_keeps_its_upper_bound_when_the_rate_underflows():
+    law = sf.TruncatedGamma.from_mean(1e-6, 1.0)
+    assert law.rate == 0
+    assert law.upper == pytest.approx((1 + 1e-6) / 1e-6)  # the mean of U^(1/a) is a/(1 + a)
+    assert eval(repr(law), vars(sf)).upper == pytest.approx(law.upper)
+
+
+def test_no_dispersion_is_white_noise():
+    assert sf.TruncatedGamma.from_moments(2.0, -0.1) == sf.PointMass.from_moments(2.0)
+
+
+def test_discrete_sorts_merges_and_normalises():
+    law = sf.Discrete([3, 1, 3, 9], [1, 2, 1, 0])
+    assert law == sf.Discrete([1, 3])
+    assert list(law.ppf([0, 0.4, 0.6, 1])) == [1, 1, 3, 3]
+
+
+@pytest.mark.parametrize("law", [sf.PointMass(2), sf.Discrete([1, 2]), sf.TruncatedGamma(1, 2)])
+def test_laws_survive_pickling(law):
+    assert isinstance(law, sf.NoiseLaw)
+    assert {pickle.loads(pickle.dumps(law))} == {law}
+
+
+@pytest.mark.parametrize("ratio", [0.01, 1, 40])
+def test_white_psi_and_edge_have_closed_forms(ratio):
+    law, alpha = sf.PointMass(3.0), np.array([-2.0, 4.0, 50.0])
+    np.testing.assert_allclose(sf.psi(law, ratio, alpha), alpha + ratio * alpha * 3 / (alpha - 3))
+    assert sf.upper_edge(law, ratio) == pytest.approx(3 * (1 + ratio**0.5) ** 2, rel=1e-12)
+
+
+@pytest.mark.parametrize(("shape", "ratio"), [(0.019, 3.8), (0.5, 0.5), (20, 10)])
+def test_gamma_edge_matches_scipy_quadrature(shape, ratio):
+    law, whole = sf.TruncatedGamma(shape, 1.0), stats.gamma(shape)
+
+    def psi(a):
+        mean = integrate.quad(lambda t: t / (a - t) * whole.pdf(t), 0, law.upper, limit=200)[0]
+        return a + ratio * a * mean / 0.995
+
+    bounds = 1.0001 * law.upper, 6 * law.upper
+    expected = optimize.minimize_scalar(psi, bounds=bounds, options={"xatol": 1e-9}).fun
+    assert sf.upper_edge(law, ratio) == pytest.approx(expected, rel=1e-6)
+
+
+def test_an_uncut_gamma_has_no_edge():
+    assert sf.upper_edge(sf.TruncatedGamma(2, 1, quantile=1), 2) == np.inf
+
+
+def test_population_spikes_invert_psi_and_stop_at_the_edge():
+    law, spikes = sf.Discrete([1, 2]), np.array([500.0, 9.0, 5.0])
+    found = population_spikes(law, 100, 200, np.r_[sf.psi(law, 2, spikes), 0.1])
+    np.testing.assert_allclose(found[:3], spikes)
+    assert sf.psi(law, 2, found[3]) == pytest.approx(sf.upper_edge(law, 2))
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: sf.PointMass(-1), "variance"),
+        (lambda: sf.PointMass(np.nan), "variance"),
+        (lambda: sf.TruncatedGamma(0, 1), "shape"),
+        (lambda: sf.TruncatedGamma(1, np.inf), "rate"),
+        (lambda: sf.TruncatedGamma(1, 1, 1.5), "quantile"),
+        (lambda: sf.Discrete([1, 2], [1]), "same length"),
+        (lambda: sf.Discrete([1, -2]), "values"),
+        (lambda: sf.Discrete([1, 2], [0, 0]), "weights"),
+    ],
+)
+def test_bad_parameters_are_named(make, cause):
+    with pytest.raises(ValueError, match=cause):
+        make()
