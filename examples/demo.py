@@ -1,0 +1,18 @@
+"""Count the spikes of one simulated gene. `make demo` runs this."""
+
+from time import perf_counter
+
+import spikefast as sf
+
+depths = sf.simulate.coverage(n_samples=522, n_positions=1978, n_spikes=5, rng=1)
+print("Simulated read depths along one gene, with 5 spikes.\n")
+
+start = perf_counter()
+result = sf.count_spikes(depths, transform="log10")
+seconds = perf_counter() - start
+
+print(result)
+print("\nstage  eigenvalue  threshold  p-value")
+for row in result.stages[: result.n_spikes + 3]:
+    print(f"{row.stage:5} {row.eigenvalue:11.4g} {row.threshold:10.4g} {row.pvalue:8.2g}")
+print(f"\nCounted in {seconds * 1e3:.0f} ms, on the {sf.kernels.instruction_set()} kernels.")
