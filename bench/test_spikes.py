@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from cases import CASES, replicates, spiked_matrix
 
@@ -19,3 +20,19 @@ def test_spectrum(benchmark, case, backend):
 @pytest.mark.parametrize("case", CASES)
 def test_count(benchmark, case):
     assert benchmark(sf.count_spikes, spiked_matrix(case)).n_spikes == 11
+
+
+def test_envelope(benchmark):
+    assert benchmark(sf.psi_envelope, spiked_matrix("CDKN2A")).n_spikes == 11
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_density(benchmark, case):
+    n, d, law = CASES[case]
+    x = np.linspace(*sf.MarchenkoPastur(law, d / n).support[0], 1000)
+    assert benchmark(lambda: sf.MarchenkoPastur(law, d / n).pdf(x)).max() > 0
+
+
+@pytest.mark.parametrize("name", sorted(set(sf.methods.__all__) - {"Comparison", "compare"}))
+def test_rival(benchmark, name):
+    assert benchmark(getattr(sf.methods, name), spiked_matrix("CDKN2A")).n_spikes >= 10

@@ -1,31 +1,42 @@
 """Count the principal components that are signal in RNA-seq and other wide data."""
 
-from spikefast import kernels, reference, simulate
-from spikefast._base.law import NoiseLaw
-from spikefast.spikes.algorithm1 import simulate_top_eigenvalue
-from spikefast.spikes.count import count_spikes
-from spikefast.spikes.decompose import spectrum
-from spikefast.spikes.result import SpikeCount
-from spikefast.spikes.spectrum import Spectrum
-from spikefast.theory.discrete import Discrete, PointMass
-from spikefast.theory.gamma import TruncatedGamma
-from spikefast.theory.psi import psi, upper_edge
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Discrete",
-    "NoiseLaw",
-    "PointMass",
-    "Spectrum",
-    "SpikeCount",
-    "TruncatedGamma",
-    "count_spikes",
-    "kernels",
-    "psi",
-    "reference",
-    "simulate",
-    "simulate_top_eigenvalue",
-    "spectrum",
-    "upper_edge",
-]
+# Names load on first use, which keeps `import spikefast` instant and the extras optional.
+# __init__.pyi lists them again for type checkers.
+_MODULES = ("kernels", "methods", "plot", "reference", "simulate")
+_HOMES = {
+    "Discrete": "theory.discrete",
+    "MarchenkoPastur": "theory.marchenko_pastur",
+    "NoiseLaw": "_base.law",
+    "PointMass": "theory.discrete",
+    "PsiEnvelope": "envelope.result",
+    "Spectrum": "spikes.spectrum",
+    "SpikeCount": "spikes.result",
+    "TracyWidom": "theory.tracy_widom",
+    "TruncatedGamma": "theory.gamma",
+    "count_spikes": "spikes.count",
+    "fit_noise": "spikes.fit",
+    "noise_moments": "theory.moments",
+    "psi_envelope": "envelope.envelope",
+    "simulate_top_eigenvalue": "spikes.algorithm1",
+    "spectral_moments": "theory.moments",
+    "spectrum": "spikes.decompose",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"spikefast.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'spikefast' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"spikefast.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*_MODULES, *_HOMES, "__version__"])

@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from spikefast import kernels
 
+os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -22,6 +22,11 @@ class Sampler(Protocol):
         """Draw replicates, one to a row. They depend on the 64-bit key, and not on the workers."""
 
 
+class SpectrumSampler(Protocol):
+    def __call__(self, n_sim: int, key: int, workers: int = 1) -> list[tuple[Floats, float]]:
+        """Draw spectra: descending eigenvalues, to be padded to n, and a shift of all n."""
+
+
 def root_seed(rng: Seed) -> int:
     """A whole number that, passed as `rng`, repeats the call. Other seeds are drawn from once."""
     if isinstance(rng, int | np.integer) and rng >= 0:

@@ -1,13 +1,18 @@
 """The fast kernels, in Cython and C. `spikefast.reference` has the same functions in numpy."""
 
 from spikefast.kernels._simd import instruction_set, instruction_sets, use_instruction_set
+from spikefast.kernels._stieltjes import sample_psi, sample_stieltjes
 from spikefast.kernels.gram import scatter_eigenvalues
 from spikefast.kernels.null import null_sampler
+from spikefast.kernels.whole import spectrum_sampler
 
 __all__ = [
     "instruction_set",
     "instruction_sets",
     "null_sampler",
+    "sample_psi",
+    "sample_stieltjes",
     "scatter_eigenvalues",
+    "spectrum_sampler",
     "use_instruction_set",
 ]

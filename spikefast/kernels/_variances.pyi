@@ -1,4 +1,6 @@
+from spikefast._base.arrays import Floats
 from spikefast.kernels.reduction import Reduction
 
 class Variances:
     def __init__(self, plan: Reduction) -> None: ...
+    def sample(self, n_sim: int, key: int) -> tuple[Floats, Floats, Floats]: ...

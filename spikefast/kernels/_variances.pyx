@@ -1,8 +1,11 @@
 """Draws the noise variances of a row of replicates, as planned by `reduction.reduce_law`."""
 
 from libc.math cimport exp, expf, sqrt
+from libc.stdint cimport uint64_t
 
-from spikefast.kernels._simd cimport aligned_rows, first_row, loops
+from spikefast.kernels._simd cimport aligned_rows, first_row, loops, seed
+
+import numpy as np
 
 # A variance under exp(-16) of the largest is lost in single precision, and would breed denormals.
 cdef double NEGLIGIBLE = -16
@@ -23,6 +26,24 @@ cdef class Variances:
         self.rest_loadings = plan.rest_loadings
         self.group_size = plan.group_size
         self.noise = aligned_rows(self.most_singles + self.rest_mean.shape[0])
+
+    def sample(self, int n_sim, uint64_t key):
+        """Each replicate's singles (padded with zeros), group variances and shift."""
+        cdef sf_stream stream
+        cdef int row, n_rows = (n_sim + SF_LANES - 1) // SF_LANES
+        drawn = aligned_rows(self.most_singles + self.n_groups)
+        cdef sf_lanes *singles = first_row(drawn)
+        result = np.empty((n_rows, SF_LANES, len(drawn)))
+        for row in range(n_rows):
+            drawn[:] = 0
+            seed(&stream, key, row)
+            self.draw(&stream, singles, singles + self.most_singles)
+            result[row] = drawn.T
+            result[row, :, len(drawn) - 1] = self.shift
+            result[row] *= np.array(self.unit)[:, None]
+        result = result.reshape(n_rows * SF_LANES, len(drawn))[:n_sim]
+        *parts, shifts = np.split(result, [self.most_singles, len(drawn) - 1], axis=1)
+        return *parts, shifts[:, 0]
 
     cdef void draw(self, sf_stream *stream, sf_lanes *singles, sf_lanes *groups) noexcept nogil:
         cdef int lane, i

@@ -5,7 +5,7 @@ import numpy as np
 from spikefast._base.arrays import Floats
 from spikefast._base.blas import serial_blas
 from spikefast._base.law import NoiseLaw, quantiles
-from spikefast._base.streams import Sampler
+from spikefast._base.streams import Sampler, SpectrumSampler
 from spikefast._base.table import BlockReader
 from spikefast._base.threads import run_tasks
 
@@ -24,16 +24,13 @@ def scatter_eigenvalues(
 
 
 def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1) -> Sampler:
-    """Prepare to draw spectra of T^(1/2) Z Z' T^(1/2)/n: Choi and Marron's Algorithm 1."""
+    """Prepare to draw the top eigenvalues of Z'TZ/n: Choi and Marron's Algorithm 1."""
 
     def sample(n_sim: int, key: int, workers: int = 1) -> Floats:
         leading = np.zeros((n_sim, n_leading))
 
         def simulate(index: int) -> None:
-            rng = np.random.default_rng([key, index])
-            variances = quantiles(law, rng.random(n_features))
-            data = rng.standard_normal((n_samples, n_features)) * np.sqrt(variances)
-            spectrum = np.maximum(_eigenvalues(data), 0) / n_samples
+            spectrum = _replicate(law, n_samples, n_features, np.empty(0), [key, index])
             leading[index, : len(spectrum)] = spectrum[:n_leading]
 
         with serial_blas():
@@ -41,6 +38,31 @@ def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int 
         return leading
 
     return sample
+
+
+def spectrum_sampler(
+    law: NoiseLaw, n_samples: int, n_features: int, spikes: Floats
+) -> SpectrumSampler:
+    """Prepare to draw spectra of `n_features` variances from the law, and the spikes besides."""
+
+    def sample(n_sim: int, key: int, workers: int = 1) -> list[tuple[Floats, float]]:
+        result = [(np.empty(0), 0.0)] * n_sim
+
+        def simulate(index: int) -> None:
+            result[index] = _replicate(law, n_samples, n_features, spikes, [key, index]), 0.0
+
+        with serial_blas():
+            run_tasks(simulate, range(n_sim), workers)
+        return result
+
+    return sample
+
+
+def _replicate(law: NoiseLaw, n: int, d: int, spikes: Floats, seed: list[int]) -> Floats:
+    rng = np.random.default_rng(seed)
+    variances = np.r_[spikes, quantiles(law, rng.random(d))]
+    data = rng.standard_normal((n, len(variances))) * np.sqrt(variances)
+    return np.maximum(_eigenvalues(data), 0) / n
 
 
 def _eigenvalues(data: Floats) -> Floats:

@@ -1,13 +1,22 @@
 """What remains of a spectrum once its top eigenvalues are set aside, and the noise fitted to it."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from spikefast._base.arrays import Floats
-from spikefast._base.law import NoiseLaw
+from spikefast._base.arrays import Floats, Ints
+from spikefast._base.checks import check_between, check_choice
+from spikefast._base.law import NoiseLaw, check_law
 from spikefast.spikes.spectrum import Spectrum
-from spikefast.theory.gamma import WHITE_DISPERSION, TruncatedGamma, fit_shapes, log_rates
+from spikefast.theory.discrete import PointMass
+from spikefast.theory.gamma import (
+    PAPER_QUANTILE,
+    WHITE_DISPERSION,
+    TruncatedGamma,
+    fit_shapes,
+    log_rates,
+)
 
 
 @dataclass(frozen=True)
@@ -15,10 +24,28 @@ class Family:
     """The noise laws that a fit chooses from."""
 
     is_white: bool
-    quantile: float
+    quantile: float = PAPER_QUANTILE
 
     def law(self, mean: float, dispersion: float) -> NoiseLaw:
         return TruncatedGamma.from_moments(mean, dispersion, self.quantile)
+
+    def laws(self, means: Floats, dispersions: Floats) -> list[NoiseLaw]:
+        """Many fits at once."""
+        fits = zip(means, self.parameters(means, dispersions)["shape"], strict=True)
+        return [
+            PointMass(mean)
+            if shape == np.inf
+            else TruncatedGamma.from_mean(shape, mean, self.quantile)
+            for mean, shape in fits
+        ]
+
+    def dispersions(self, sums: Floats, squares: Floats, n: Ints | int, d: Ints | int) -> Floats:
+        """b_2/b_1^2 - 1 from the sums of n x d spectra and of their squares (Lemma 3.1).
+
+        b_1 = a_1 and b_2 = (a_2 - y a_1^2)/(1 + 1/n), where a_r = sum(l^r)/d.
+        """
+        concentration = squares / np.where(sums > 0, sums, 1) ** 2
+        return np.maximum(d * (concentration - 1 / n) / (1 + 1 / n) - 1, 0) * (not self.is_white)
 
     def parameters(self, means: Floats, dispersions: Floats) -> dict[str, Floats]:
         """Columns for a table of stages. White noise is the limit of infinite shape and rate."""
@@ -30,13 +57,27 @@ class Family:
         return {"variance": means, "shape": shapes, "rate": rates}
 
 
+Noise: TypeAlias = Literal["gamma", "white"] | NoiseLaw
+
+
+def check_noise(noise: Noise, quantile: float) -> Family | NoiseLaw:
+    """The family that a name stands for, or the known law."""
+    check_between("quantile", quantile, 0, 1, closed=True)
+    if not isinstance(noise, str):
+        return check_law(noise)
+    return Family(check_choice("noise", noise, ("gamma", "white")) == "white", float(quantile))
+
+
 class Bulk:
     """With k eigenvalues set aside, the rest behave as those of an (n - k) x (d - k) problem.
 
     Entry k of `means` and `dispersions` is the method-of-moments fit to that rest (Lemma 3.1).
     """
 
-    def __init__(self, spectrum: Spectrum, family: Family, n: int, d: int) -> None:
+    def __init__(
+        self, spectrum: Spectrum, family: Family, size: tuple[int, int] | None = None
+    ) -> None:
+        n, d = size or (spectrum.degrees_of_freedom, spectrum.n_features)
         self.family, self.n, self.d = family, n, d
         self.divisor = spectrum.degrees_of_freedom
         values = spectrum.eigenvalues[: min(n, d)]
@@ -49,10 +90,7 @@ class Bulk:
         removed = np.arange(len(sums))
         rows, columns = np.maximum(n - removed, 1), np.maximum(d - removed, 1)
         self.means: Floats = sums / columns * (self.divisor / rows) * unit
-        # b_2/b_1^2 - 1, where b_1 = a_1 and b_2 = (a_2 - y a_1^2)/(1 + 1/n).
-        concentration = squares / np.where(sums > 0, sums, 1) ** 2
-        dispersions = columns * (concentration - 1 / rows) / (1 + 1 / rows) - 1
-        self.dispersions: Floats = np.maximum(dispersions, 0) * (not family.is_white)
+        self.dispersions = family.dispersions(sums, squares, rows, columns)
 
     def law(self, removed: int) -> NoiseLaw:
         return self.family.law(float(self.means[removed]), float(self.dispersions[removed]))

@@ -34,7 +34,7 @@ def count_calibrated(
     if rank < min(n, d):  # dependent samples or features, which nobody named
         n, d = (rank, d) if n <= d else (n, rank)
 
-    bulk = Bulk(spectrum, family, n, d)
+    bulk = Bulk(spectrum, family, (n, d))
     most_skewed = dispersions(FEWEST_NOISY_FEATURES / d, family.quantile)
     np.minimum(bulk.dispersions, most_skewed, out=bulk.dispersions)
     followers = min(FOLLOWERS, rank - rank // 2)

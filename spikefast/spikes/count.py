@@ -3,11 +3,10 @@
 from typing import Any, Literal
 
 from spikefast._base.checks import check_between, check_choice, check_count
-from spikefast._base.law import NoiseLaw, check_law
 from spikefast._base.streams import Seed
 from spikefast._engine import MOST_REPLICATES, Backend, Engine
 from spikefast.spikes import calibrated, paper
-from spikefast.spikes.bulk import Family, effective_size
+from spikefast.spikes.bulk import Family, Noise, check_noise, effective_size
 from spikefast.spikes.decompose import as_spectrum
 from spikefast.spikes.result import SpikeCount
 from spikefast.spikes.transforms import Transform
@@ -20,7 +19,7 @@ CLOSE_CALL_REPLICATES = 16384
 
 def count_spikes(
     data: Any,
-    noise: Literal["gamma", "white"] | NoiseLaw = "gamma",
+    noise: Noise = "gamma",
     *,
     rule: Literal["calibrated", "paper"] = "calibrated",
     alpha: float = 0.01,
@@ -68,14 +67,10 @@ def count_spikes(
     """
     check_choice("rule", rule, ("calibrated", "paper"))
     alpha = check_between("alpha", alpha, 0, 1)
-    family = Family(noise == "white", check_between("quantile", quantile, 0, 1, closed=True))
-    if isinstance(noise, str):
-        check_choice("noise", noise, ("gamma", "white"))
-    else:
-        check_law(noise)
+    model = check_noise(noise, quantile)
     if max_spikes is not None:
         check_count("max_spikes", max_spikes)
-    is_adaptive = isinstance(noise, str) and rule == "calibrated"
+    is_adaptive = isinstance(model, Family) and rule == "calibrated"
     replicates = _replicates(n_sim, alpha, is_adaptive)
     engine = Engine(rng, workers, backend)
 
@@ -83,12 +78,12 @@ def count_spikes(
     limit = min(max_spikes or spectrum.rank, spectrum.rank, len(spectrum.eigenvalues))
     common = alpha, limit, replicates, engine
     n_noisy = spectrum.n_features
-    if not isinstance(noise, str):
-        verdict = paper.count_with_known_law(spectrum, noise, *common, shrink=rule != "paper")
+    if not isinstance(model, Family):
+        verdict = paper.count_with_known_law(spectrum, model, *common, shrink=rule != "paper")
     elif rule == "paper":
-        verdict = paper.count_with_fitted_law(spectrum, family, *common)
+        verdict = paper.count_with_fitted_law(spectrum, model, *common)
     else:
-        verdict = calibrated.count_calibrated(spectrum, family, *common)
+        verdict = calibrated.count_calibrated(spectrum, model, *common)
         n_noisy = effective_size(spectrum)[1]
 
     settings = {
@@ -103,7 +98,7 @@ def count_spikes(
         "rng": engine.seed,
         "backend": backend,
     }
-    return SpikeCount.from_verdict(verdict, spectrum, settings, n_noisy)
+    return SpikeCount.from_verdict("Choi-Marron", verdict, spectrum, settings, n_noisy)
 
 
 def _replicates(n_sim: int | None, alpha: float, is_adaptive: bool) -> int:

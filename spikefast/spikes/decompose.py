@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._base.table import Table, as_table
+from spikefast._base.arrays import Floats
+from spikefast._base.table import BLOCK_CELLS, Table, as_table
+from spikefast._base.threads import spans
 from spikefast._engine import Backend, Engine
 from spikefast.spikes.redundancy import equal_rows, flat_rows
 from spikefast.spikes.spectrum import Spectrum
@@ -38,6 +40,17 @@ def as_spectrum(data: Any, center: bool, transform: Transform, engine: Engine) -
     if data.centered and not center:
         raise ValueError("center=False does not fit a Spectrum with centered=True")
     return data
+
+
+def feature_variances(table: Table, center: bool, transform: Transform) -> Floats:
+    """The diagonal of the covariance."""
+    n, d = table.values.shape
+    read, result = block_reader(table, transform), np.empty(d)
+    for features in spans(d, BLOCK_CELLS // n):
+        block = np.empty((n, features.stop - features.start))
+        read(slice(0, n), features, block)
+        result[features] = block.var(axis=0, ddof=1) if center else np.square(block).mean(axis=0)
+    return result
 
 
 def _decompose(table: Table, center: bool, transform: Transform, engine: Engine) -> Spectrum:

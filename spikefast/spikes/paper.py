@@ -15,8 +15,7 @@ def count_with_fitted_law(
     spectrum: Spectrum, family: Family, alpha: float, limit: int, n_sim: int, engine: Engine
 ) -> Verdict:
     """Section 3.2: fit to l_m onward, and stop when l_m does not stand out."""
-    n, d = spectrum.degrees_of_freedom, spectrum.n_features
-    bulk = Bulk(spectrum, family, n, d)
+    bulk = Bulk(spectrum, family)
     thresholds, pvalues, count = [], [], 0
     while count < limit:
         null = _null_after(count, bulk.law(count), spectrum, n_sim, engine)

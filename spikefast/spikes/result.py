@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from spikefast._base.law import NoiseLaw
 from spikefast.spikes.spectrum import Spectrum
 from spikefast.spikes.stages import Stages, Verdict
 from spikefast.theory.psi import population_spikes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 BORDERLINE = 2.0  # a p-value within this factor of alpha
 
@@ -30,30 +33,32 @@ class SpikeCount:
     at_limit: bool
     """Whether the count is the largest that could be tested, so that there may be more."""
     spectrum: Spectrum
+    method: str
     settings: dict[str, Any]
-    """Keywords that repeat the call: `count_spikes(data, **result.settings)`."""
+    """Keywords that repeat the call, as in `count_spikes(data, **result.settings)`."""
 
     @classmethod
     def from_verdict(
-        cls, verdict: Verdict, spectrum: Spectrum, settings: dict[str, Any], n_noisy: int
+        cls,
+        method: str,
+        verdict: Verdict,
+        spectrum: Spectrum,
+        settings: dict[str, Any],
+        n_noisy: int | None = None,
     ) -> "SpikeCount":
         """`n_noisy` is the number of features that the law describes, spikes included."""
-        count = verdict.n_spikes
-        spikes = population_spikes(
-            verdict.noise,
-            spectrum.degrees_of_freedom,
-            n_noisy - count,
-            spectrum.eigenvalues[:count],
-        )
+        count, noise = verdict.n_spikes, verdict.noise
+        n, d = spectrum.degrees_of_freedom, (n_noisy or spectrum.n_features) - count
+        spikes = frozen(population_spikes(noise, n, d, spectrum.eigenvalues[:count]))
         return cls(
-            count,
-            verdict.noise,
-            verdict.stages,
-            frozen(spikes),
-            verdict.at_limit,
-            spectrum,
-            settings,
+            count, noise, verdict.stages, spikes, verdict.at_limit, spectrum, method, settings
         )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The scree plot, with each stage's threshold."""
+        from spikefast.plot import scree
+
+        return scree(self, ax=ax)
 
     @property
     def eigenvalues(self) -> Floats:
@@ -82,6 +87,8 @@ class SpikeCount:
         return len(self._close_calls()) > 0
 
     def _close_calls(self) -> Stages:
+        if "pvalue" not in (self.stages.dtype.names or ()):
+            return self.stages[:0].view(np.recarray)
         deciding = self.stages[max(self.n_spikes - 1, 0) :]
         relative = deciding["pvalue"] / self.settings["alpha"]
         return deciding[(relative > 1 / BORDERLINE) & (relative < BORDERLINE)].view(np.recarray)
@@ -101,7 +108,10 @@ class SpikeCount:
                 f"with {self.explained_variance_ratio:.1%} of the variance."
             )
         lines.append(f"Noise: {self.noise!r}")
-        lines.append(f"Rule: {self.settings['rule']}, at level {self.settings['alpha']:g}")
+        shown = [
+            f"{key}={self.settings[key]!r}" for key in ("rule", "alpha") if key in self.settings
+        ]
+        lines.append(f"Method: {', '.join([self.method, *shown])}")
         return "\n  ".join(lines + self._warnings())
 
     def _warnings(self) -> list[str]:

@@ -66,6 +66,10 @@ class Spectrum:
         """The share of the largest eigenvalue that double precision cannot tell from zero."""
         return 8 * float(np.finfo(float).eps) * max(self.order, 32)
 
+    def require_whole(self, purpose: str) -> None:
+        if not self.is_whole:
+            raise ValueError(f"{purpose} needs every eigenvalue, but this spectrum is truncated")
+
     def _without_rounding(self, values: Floats) -> Floats:
         slack = SINGLE_PRECISION_ROUNDING * max(values[0], 0)
         if values[-1] < -slack:

@@ -54,6 +54,26 @@ class Discrete:
         self.values: Floats = frozen(distinct)
         self.weights: Floats = frozen(merged / merged.sum())
 
+    @classmethod
+    def from_moments(cls, moments: ArrayLike) -> "Discrete":
+        """The k atoms that have these first 2k - 1 moments: a Gauss rule (Golub and Welsch).
+
+        Estimated moments may fit no k positive atoms. Then the result has as many as they allow.
+        """
+        given = np.asarray(moments, dtype=float)
+        if given.ndim != 1 or len(given) % 2 == 0 or not np.isfinite(given).all():
+            raise ValueError("moments must be an odd number of finite values, from the first on")
+        mean = check_positive("the first moment", given[0])
+        scaled = np.r_[1, given / mean ** np.arange(1, len(given) + 1)]
+        for size in range(len(scaled) // 2, 1, -1):
+            index = np.add.outer(np.arange(size), np.arange(size))
+            if np.linalg.eigvalsh(scaled[index])[0] > 1e-10:
+                root = np.linalg.inv(np.linalg.cholesky(scaled[index]))
+                values, vectors = np.linalg.eigh(root @ scaled[index + 1] @ root.T)
+                if values[0] >= 0:
+                    return cls(values * mean, vectors[0] ** 2)
+        return cls([mean])
+
     def ppf(self, q: ArrayLike, /) -> Floats:
         return self.values[np.searchsorted(np.cumsum(self.weights)[:-1], q)]
 

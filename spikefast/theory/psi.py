@@ -1,53 +1,70 @@
 """psi(a) = a + y a E[t/(a - t)]: where a population eigenvalue a lands in the sample spectrum."""
 
+from functools import cached_property
+
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spikefast._base.arrays import Floats
-from spikefast._base.checks import check_positive
 from spikefast._base.edge import find_pole
-from spikefast._base.law import NoiseLaw, check_law, quadrature, upper_bound
+from spikefast._base.law import NoiseLaw, quadrature, upper_bound
+from spikefast._base.threads import spans
 
 
-def psi(law: NoiseLaw, ratio: float, alpha: ArrayLike) -> Floats:
-    """Equation 2.1 of Choi and Marron, for alpha outside the law's support and ratio = d/n."""
-    variances, weights = quadrature(check_law(law))
-    return _psi(variances, check_positive("ratio", ratio) * weights, np.asarray(alpha, dtype=float))
+class Psi:
+    """Equation 2.1 of Choi and Marron, for ascending variances whose masses sum to y = d/n."""
+
+    def __init__(self, variances: Floats, masses: Floats) -> None:
+        self.variances, self.masses = variances, masses
+
+    @classmethod
+    def of_size(cls, law: NoiseLaw, n: int, d: int) -> "Psi":
+        """For an n x d problem. An unbounded law is cut at the expected top of d draws."""
+        variances, weights = quadrature(law, 1 - 0.5 / d if upper_bound(law) == np.inf else 1.0)
+        return cls(variances, d / n * weights)
+
+    def __call__(self, alpha: Floats) -> Floats:
+        return alpha * (1 + self.ratio_sums(alpha, 1))
+
+    def slope(self, alpha: Floats) -> Floats:
+        return 1 - self.ratio_sums(alpha, 2)
+
+    def ratio_sums(self, alpha: Floats, power: int) -> Floats:
+        """sum(mass (t/(alpha - t))^power), which is infinite at an atom."""
+        flat, is_positive = np.ravel(alpha), self.variances > 0
+        t, masses = self.variances[is_positive], self.masses[is_positive]
+        result = np.empty(len(flat))
+        with np.errstate(divide="ignore"):
+            for part in spans(len(flat), 2**16 // len(self.variances)):
+                result[part] = np.einsum("ij,j", (t / (flat[part, None] - t)) ** power, masses)
+        return result.reshape(np.shape(alpha))
+
+    @cached_property
+    def pole(self) -> float:
+        """Where psi has its minimum over the variances: the weakest spike that can be seen."""
+        return find_pole(self.variances, self.masses)
+
+    @property
+    def edge(self) -> float:
+        """That minimum: the top of the limiting spectrum."""
+        return float(self(np.array(self.pole)))
+
+    def inverse(self, sample: Floats) -> Floats:
+        """The spikes that land at these eigenvalues. One under the edge gets the pole."""
+        spikes = np.full(len(sample), self.pole)
+        clear = sample > self.edge
+        # psi is convex there and psi(a) > a, so Newton's method falls from a = l to the root.
+        alpha = sample[clear]
+        for _ in range(60):
+            step = (self(alpha) - sample[clear]) / self.slope(alpha)
+            alpha = alpha - step
+            if (step <= 1e-10 * alpha).all():
+                break
+        spikes[clear] = alpha
+        return spikes
 
 
-def upper_edge(law: NoiseLaw, ratio: float) -> float:
-    """The top of the limiting spectrum: the minimum of psi above the law."""
-    variances, weights = quadrature(check_law(law))
-    masses = check_positive("ratio", ratio) * weights
-    if (bound := upper_bound(law)) in (0, np.inf):
-        return bound
-    return float(_psi(variances, masses, np.array(find_pole(variances, masses))))
-
-
-def population_spikes(law: NoiseLaw, n_samples: int, n_features: int, sample: Floats) -> Floats:
-    """psi inverted. An eigenvalue under the edge gets the weakest spike that can be seen.
-
-    An unbounded law is cut where the largest of `n_features` draws is expected.
-    """
-    bound = upper_bound(law)
-    if bound == 0 or n_features == 0:
+def population_spikes(law: NoiseLaw, n: int, d: int, sample: Floats) -> Floats:
+    """psi inverted, for spikes among d features of noise."""
+    if len(sample) == 0 or d == 0 or upper_bound(law) == 0:
         return sample.copy()
-    variances, weights = quadrature(law, 1 - 0.5 / n_features if bound == np.inf else 1.0)
-    masses = n_features / n_samples * weights
-    pole = find_pole(variances, masses)
-    spikes = np.full(len(sample), pole)
-    clear = sample > _psi(variances, masses, np.array(pole))
-    # psi is convex there and psi(a) > a, so Newton's method falls from a = l to the root.
-    alpha = sample[clear]
-    for _ in range(60):
-        ratios = variances / (alpha[:, None] - variances)
-        step = (alpha * (1 + ratios @ masses) - sample[clear]) / (1 - ratios**2 @ masses)
-        alpha = alpha - step
-        if (step <= 1e-10 * alpha).all():
-            break
-    spikes[clear] = alpha
-    return spikes
-
-
-def _psi(variances: Floats, masses: Floats, alpha: Floats) -> Floats:
-    return alpha * (1 + (variances / (alpha[..., None] - variances)) @ masses)
+    return Psi.of_size(law, n, d).inverse(sample)

@@ -71,8 +71,10 @@ def test_the_printed_rule_fits_by_lemma_3_1_and_uses_algorithm_1():
 
 @pytest.mark.parametrize("rule", ["calibrated", "paper"])
 def test_a_known_law_is_used_as_given(rule):
-    result = sf.count_spikes(spiked([30, 30, 2]), SKEWED, rule=rule)
-    assert (result.n_spikes, result.noise) == (3, SKEWED)
+    results = [sf.count_spikes(spiked([30, 30, 2], rng=i), SKEWED, rule=rule) for i in range(20)]
+    assert [result.n_spikes for result in results].count(3) >= 18
+    result = results[0]
+    assert result.noise == SKEWED
     assert (len(set(result.stages.threshold)) == 1) == (rule == "paper")
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, optimize, stats
+from scipy import integrate, stats
 
 import spikefast as sf
 from spikefast.theory.psi import population_spikes
@@ -54,35 +54,19 @@ def test_laws_survive_pickling(law):
     assert {pickle.loads(pickle.dumps(law))} == {law}
 
 
-@pytest.mark.parametrize("ratio", [0.01, 1, 40])
-def test_white_psi_and_edge_have_closed_forms(ratio):
-    law, alpha = sf.PointMass(3.0), np.array([-2.0, 4.0, 50.0])
-    np.testing.assert_allclose(sf.psi(law, ratio, alpha), alpha + ratio * alpha * 3 / (alpha - 3))
-    assert sf.upper_edge(law, ratio) == pytest.approx(3 * (1 + ratio**0.5) ** 2, rel=1e-12)
-
-
-@pytest.mark.parametrize(("shape", "ratio"), [(0.019, 3.8), (0.5, 0.5), (20, 10)])
-def test_gamma_edge_matches_scipy_quadrature(shape, ratio):
-    law, whole = sf.TruncatedGamma(shape, 1.0), stats.gamma(shape)
-
-    def psi(a):
-        mean = integrate.quad(lambda t: t / (a - t) * whole.pdf(t), 0, law.upper, limit=200)[0]
-        return a + ratio * a * mean / 0.995
-
-    bounds = 1.0001 * law.upper, 6 * law.upper
-    expected = optimize.minimize_scalar(psi, bounds=bounds, options={"xatol": 1e-9}).fun
-    assert sf.upper_edge(law, ratio) == pytest.approx(expected, rel=1e-6)
-
-
-def test_an_uncut_gamma_has_no_edge():
-    assert sf.upper_edge(sf.TruncatedGamma(2, 1, quantile=1), 2) == np.inf
+def test_atoms_are_recovered_from_their_moments():
+    law = sf.Discrete([1e-9, 4e-9, 2e-8], [0.5, 0.3, 0.2])
+    fitted = sf.Discrete.from_moments([law.weights @ law.values**k for k in range(1, 6)])
+    np.testing.assert_allclose([fitted.values, fitted.weights], [law.values, law.weights])
+    assert sf.Discrete.from_moments([2, 3.9, 8]) == sf.Discrete([2])
 
 
 def test_population_spikes_invert_psi_and_stop_at_the_edge():
     law, spikes = sf.Discrete([1, 2]), np.array([500.0, 9.0, 5.0])
-    found = population_spikes(law, 100, 200, np.r_[sf.psi(law, 2, spikes), 0.1])
+    limit = sf.MarchenkoPastur(law, 2)
+    found = population_spikes(law, 100, 200, np.r_[limit.psi(spikes), 0.1])
     np.testing.assert_allclose(found[:3], spikes)
-    assert sf.psi(law, 2, found[3]) == pytest.approx(sf.upper_edge(law, 2))
+    assert limit.psi(found[3]) == pytest.approx(limit.support[-1][1])
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,160 @@
+"""Section 3.3 of Choi and Marron, with a global envelope test for a verdict."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spikefast import reference
+from spikefast._base.arrays import Floats, frozen
+from spikefast._base.checks import check_count
+from spikefast._base.law import NoiseLaw, upper_bound
+from spikefast._base.streams import Seed, stream_key
+from spikefast._base.threads import run_tasks
+from spikefast._engine import Backend, Engine
+from spikefast.envelope.result import PsiCurves, PsiEnvelope
+from spikefast.spikes.bulk import Bulk, Family, Noise, check_noise, effective_size
+from spikefast.spikes.count import count_spikes
+from spikefast.spikes.decompose import as_spectrum
+from spikefast.spikes.transforms import Transform
+from spikefast.theory.gamma import PAPER_QUANTILE
+from spikefast.theory.marchenko_pastur import MarchenkoPastur
+from spikefast.theory.psi import Psi
+
+# Where the upper curves are compared, as multiples of the alpha at psi's minimum.
+GRID = 1 + 2 * np.linspace(0, 1, 40) ** 2
+
+
+class _Rest(NamedTuple):
+    """A spectrum after its spikes: `values` padded with zeros to n, and then all n shifted."""
+
+    values: Floats
+    shift: float
+    n: int
+
+    def psi(self, engine: Engine, alpha: Floats, upper: bool = True) -> Floats:
+        return engine.kernels.sample_psi(self.values, self.n, alpha, upper) + self.shift
+
+    def sums(self, unit: float) -> tuple[float, float]:
+        shifted, shift = (self.values + self.shift) / unit, self.shift / unit
+        n_zeros = self.n - len(shifted)
+        return shifted.sum() + n_zeros * shift, np.square(shifted).sum() + n_zeros * shift**2
+
+
+def psi_envelope(
+    data: Any,
+    n_spikes: int | None = None,
+    noise: Noise = "gamma",
+    *,
+    center: bool = True,
+    transform: Transform = None,
+    quantile: float = PAPER_QUANTILE,
+    lower: bool = False,
+    n_sim: int = 100,
+    rng: Seed = 0,
+    workers: int | None = None,
+    backend: Backend = "fast",
+) -> PsiEnvelope:
+    """Check a noise law against the eigenvalues after the spikes.
+
+    `n_spikes` defaults to the count of `count_spikes` at its defaults, whichever law is checked.
+    `noise` is fitted if it is "gamma" or "white", and the p-value allows for that. `lower` adds the
+    branch under the spectrum, for the plot; that needs dense replicates, which are far slower. The
+    other keywords are those of `count_spikes`.
+    """
+    model = check_noise(noise, quantile)
+    check_count("n_sim", n_sim, least=19, most=100_000)
+    engine = Engine(rng, workers, backend)
+    spectrum = as_spectrum(data, center, transform, engine)
+    spectrum.require_whole("the psi envelope")
+    if n_spikes is None:
+        n_spikes = count_spikes(spectrum, rng=engine.seed, workers=workers).n_spikes
+    full_n, full_d = spectrum.degrees_of_freedom, spectrum.n_features
+    if isinstance(model, Family):
+        full_d = effective_size(spectrum)[1]
+    if check_count("n_spikes", n_spikes, least=0) > spectrum.rank - 2:
+        raise ValueError(
+            f"no noise is left to check: the rank is {spectrum.rank} and n_spikes is {n_spikes}"
+        )
+
+    n, d = full_n - n_spikes, full_d - n_spikes
+    law = (
+        Bulk(spectrum, model, (full_n, full_d)).law(n_spikes)
+        if isinstance(model, Family)
+        else model
+    )
+    if upper_bound(law) == 0:
+        raise ValueError("the noise law has no positive variance")
+    # Spikes pull the eigenvalues under them down, so the replicates have them too.
+    spikes = Psi.of_size(law, full_n, d).inverse(spectrum.eigenvalues[:n_spikes])
+    sampler = (reference if lower else engine.kernels).spectrum_sampler(law, full_n, d, spikes)
+    drawn = sampler(n_sim, stream_key(engine.seed), engine.workers)
+    rests = [
+        _Rest(values[n_spikes:] * (full_n / n), shift * (full_n / n), n)
+        for values, shift in [(spectrum.eigenvalues, 0.0), *drawn]
+    ]
+
+    theory = Psi.of_size(law, n, d)
+    alpha = theory.pole * GRID
+    theoretical = theory(alpha)
+    if isinstance(model, Family):
+        curves = theoretical * _ratios_to_own_fits(rests, model, d, theory.edge, engine)
+    else:
+        curves = np.array([rest.psi(engine, alpha) for rest in rests])
+    statistics = _largest_departures(curves / theory.edge)
+    settings = {
+        "n_spikes": n_spikes,
+        "noise": noise,
+        "center": spectrum.centered,
+        "transform": transform,
+        "quantile": quantile,
+        "lower": lower,
+        "n_sim": n_sim,
+        "rng": engine.seed,
+        "backend": backend,
+    }
+    return PsiEnvelope(
+        pvalue=float(np.mean(statistics >= statistics[0])),
+        statistic=float(statistics[0]),
+        upper=PsiCurves.from_rows(alpha, theoretical, curves),
+        lower=_lower_curves(rests, law, d / n, theory.pole, engine) if lower else None,
+        noise=law,
+        n_spikes=n_spikes,
+        eigenvalues=frozen(rests[0].values),
+        ratio=d / n,
+        spectrum=spectrum,
+        settings=settings,
+    )
+
+
+def _lower_curves(
+    rests: list[_Rest], law: NoiseLaw, ratio: float, span: float, engine: Engine
+) -> PsiCurves:
+    limit = MarchenkoPastur(law, ratio)
+    alpha = limit.branches[0][1] - span * (GRID[::-1] - 1) / 2
+    alpha = alpha[alpha != 0]
+    curves = np.array([rest.psi(engine, alpha, upper=False) for rest in rests])
+    return PsiCurves.from_rows(alpha, limit.psi(alpha), curves)
+
+
+def _ratios_to_own_fits(
+    rests: list[_Rest], family: Family, d: int, unit: float, engine: Engine
+) -> Floats:
+    """Each spectrum's psi over that of the law fitted to it, so that all are treated alike."""
+    n = rests[0].n
+    sums, squares = np.transpose([rest.sums(unit) for rest in rests])
+    laws = family.laws(sums * unit / d, family.dispersions(sums, squares, n, d))
+    ratios = np.empty((len(rests), len(GRID)))
+
+    def compare(index: int) -> None:
+        theory = Psi.of_size(laws[index], n, d)
+        alpha = theory.pole * GRID
+        ratios[index] = rests[index].psi(engine, alpha) / theory(alpha)
+
+    run_tasks(compare, range(len(rests)), engine.workers)
+    return ratios
+
+
+def _largest_departures(curves: Floats) -> Floats:
+    """The studentized maximum deviation. Every curve is treated alike."""
+    spread = np.maximum(curves.std(axis=0), 1e-12)
+    return (abs(curves - curves.mean(axis=0)) / spread).max(axis=1)

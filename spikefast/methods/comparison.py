@@ -1,0 +1,102 @@
+"""Every method on one spectrum, as in Table 1 of Choi and Marron."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from spikefast._base.extras import require
+from spikefast._base.streams import Seed
+from spikefast._engine import Backend, Engine
+from spikefast.methods.eigenvalue_gaps import onatski, passemier_yao
+from spikefast.methods.limiting_laws import bema, parallel_analysis, parallel_analysis_of
+from spikefast.methods.optimal_threshold import screenot
+from spikefast.methods.white_noise import kritchman_nadler
+from spikefast.spikes.count import count_spikes
+from spikefast.spikes.decompose import as_spectrum
+from spikefast.spikes.result import SpikeCount
+from spikefast.spikes.transforms import Transform
+from spikefast.theory.describe import describe_law
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Comparison(Mapping[str, SpikeCount]):
+    """Each method's result by name. Print it for a table, which has the `failures` too."""
+
+    def __init__(self, outcomes: Mapping[str, SpikeCount | str]) -> None:
+        self._outcomes = dict(outcomes)
+        self._results = {k: v for k, v in outcomes.items() if isinstance(v, SpikeCount)}
+        self.failures = {k: v for k, v in outcomes.items() if isinstance(v, str)}
+
+    def __getitem__(self, method: str) -> SpikeCount:
+        return self._results[method]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The table: method, n_spikes (None for a failure), noise and note."""
+        return [{"method": name, **_describe(outcome)} for name, outcome in self._outcomes.items()]
+
+    def to_frame(self) -> "pandas.DataFrame":
+        frame = require("pandas", extra="io").DataFrame(self.rows())
+        return frame.astype({"n_spikes": "Int64"}).set_index("method")
+
+    def __repr__(self) -> str:
+        rows = self.rows()
+        table = [list(rows[0])] + [
+            ["-" if v is None else str(v) for v in row.values()] for row in rows
+        ]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in table)
+
+
+def compare(
+    data: Any,
+    *,
+    center: bool = True,
+    transform: Transform = None,
+    rng: Seed = 0,
+    workers: int | None = None,
+    backend: Backend = "fast",
+) -> Comparison:
+    """Count with every method, at its defaults. One that fails does not stop the others."""
+    engine = Engine(rng, workers, backend)
+    spectrum = as_spectrum(data, center, transform, engine)
+    simulating: dict[str, Any] = {"rng": engine.seed, "workers": workers, "backend": backend}
+    methods: dict[str, Callable[[Any], SpikeCount]] = {
+        "Choi-Marron (calibrated)": partial(count_spikes, **simulating),
+        "Choi-Marron (paper)": partial(count_spikes, rule="paper", **simulating),
+        "Kritchman-Nadler": kritchman_nadler,
+        "Passemier-Yao": partial(passemier_yao, **simulating),
+        "Onatski": onatski,
+        "BEMA": partial(bema, **simulating),
+        "Parallel analysis": (
+            parallel_analysis
+            if data is spectrum
+            else partial(parallel_analysis_of, data, center=center, transform=transform)
+        ),
+        "ScreeNOT": screenot,
+    }
+    outcomes: dict[str, SpikeCount | str] = {}
+    for name, method in methods.items():
+        try:
+            outcomes[name] = result = method(spectrum)
+        except (ValueError, TypeError, ArithmeticError) as error:
+            outcomes[name] = str(error)
+        else:
+            result.settings["transform"] = transform
+    return Comparison(outcomes)
+
+
+def _describe(outcome: SpikeCount | str) -> dict[str, Any]:
+    if isinstance(outcome, str):
+        return {"n_spikes": None, "noise": None, "note": f"failed: {outcome}"}
+    if outcome.at_limit and outcome.n_spikes >= outcome.spectrum.rank - 1:
+        return {"n_spikes": outcome.n_spikes, "noise": None, "note": "calls everything a spike"}
+    note = "at its limit" if outcome.at_limit else "borderline" if outcome.borderline else ""
+    return {"n_spikes": outcome.n_spikes, "noise": describe_law(outcome.noise), "note": note}

@@ -1,0 +1,101 @@
+"""Methods that take their threshold from a noise law of their own choosing."""
+
+from typing import Any
+
+import numpy as np
+
+from spikefast._base.arrays import Floats, Ints
+from spikefast._base.checks import check_between, check_count
+from spikefast._base.streams import Seed
+from spikefast._base.table import as_table
+from spikefast._engine import MOST_REPLICATES, Backend, Engine
+from spikefast.methods.call import Call
+from spikefast.spikes.algorithm1 import top_eigenvalues
+from spikefast.spikes.decompose import feature_variances
+from spikefast.spikes.result import SpikeCount
+from spikefast.spikes.spectrum import Spectrum
+from spikefast.spikes.transforms import Transform
+from spikefast.theory.discrete import Discrete, PointMass
+from spikefast.theory.gamma import TruncatedGamma
+from spikefast.theory.marchenko_pastur import MarchenkoPastur
+from spikefast.theory.psi import Psi
+
+MOST_QUANTILES = 33  # the others are interpolated
+LARGEST_SHAPE = 1e4
+
+
+def bema(
+    data: Any,
+    *,
+    alpha: float = 0.1,
+    center: bool = True,
+    transform: Transform = None,
+    n_sim: int = 2000,
+    rng: Seed = 0,
+    workers: int | None = None,
+    backend: Backend = "fast",
+) -> SpikeCount:
+    """Bulk eigenvalue matching (Ke, Ma and Lin): fit a Gamma to the spectrum's middle 60%.
+
+    The authors simulate the expected eigenvalues. Here they are quantiles of the limiting law.
+    """
+    from scipy.optimize import minimize_scalar
+
+    check_between("alpha", alpha, 0, 1)
+    check_count("n_sim", n_sim, most=MOST_REPLICATES)
+    engine = Engine(rng, workers, backend)
+    settings = {"alpha": alpha, "n_sim": n_sim, "rng": engine.seed, "backend": backend}
+    call = Call("BEMA", data, center, transform, engine, **settings)
+    call.spectrum.require_whole("BEMA")
+    call.require(5)
+    ranks = np.arange(round(0.2 * len(call.values)), round(0.8 * len(call.values)))
+    unit = call.values[ranks[0]]
+    if unit == 0:
+        return call.count_over(0.0, PointMass(0.0))
+    middle = call.values[ranks] / unit
+    slopes = {}
+
+    def residual(log_shape: float) -> float:
+        expected = _expected_eigenvalues(np.exp(log_shape), call.n, call.d, ranks)
+        direction = expected / expected[0]
+        along = (direction @ middle) / (direction @ direction)
+        slopes[log_shape] = along / expected[0]
+        return float(np.log(np.square(middle - along * direction).sum() + 1e-300))
+
+    # Under the first bound, the middle of the spectrum would span dozens of powers of ten.
+    bounds = np.log([0.02 * len(call.values) / call.d, LARGEST_SHAPE])
+    best = minimize_scalar(residual, bounds=bounds, options={"xatol": 0.02}).x
+    law = TruncatedGamma.from_mean(np.exp(best), slopes[best] * unit, quantile=1.0)
+    top = top_eigenvalues(engine, law, call.n, call.d, n_sim)
+    return call.count_over(float(np.quantile(top, 1 - alpha)), law)
+
+
+def _expected_eigenvalues(shape: float, n: int, d: int, ranks: Ints) -> Floats:
+    nodes = np.linspace(ranks[0], ranks[-1], min(len(ranks), MOST_QUANTILES))
+    limit = MarchenkoPastur(TruncatedGamma(shape, shape, quantile=1.0), d / n)
+    return np.exp(np.interp(ranks, nodes, np.log(limit.ppf(1 - (nodes + 0.5) / d))))
+
+
+def parallel_analysis(data: Any, *, center: bool = True, transform: Transform = None) -> SpikeCount:
+    """Deterministic parallel analysis (Dobriban and Owen): the features' variances are the law.
+
+    It needs the matrix, not just its spectrum.
+    """
+    if isinstance(data, Spectrum):
+        raise TypeError("parallel analysis needs the matrix itself, for its features' variances")
+    return parallel_analysis_of(data, data, center, transform)
+
+
+def parallel_analysis_of(
+    data: Any, data_or_spectrum: Any, center: bool, transform: Transform
+) -> SpikeCount:
+    """The same, for a caller that may already have the spectrum."""
+    has_spectrum = isinstance(data_or_spectrum, Spectrum)
+    call = Call(
+        "Parallel analysis", data_or_spectrum, center, None if has_spectrum else transform, Engine()
+    )
+    call.settings["transform"] = transform
+    if call.spectrum.rank == 0:
+        return call.count_over(0.0, PointMass(0.0))
+    law = Discrete(feature_variances(as_table(data), center, transform))
+    return call.count_over(Psi.of_size(law, call.n, call.d).edge, law)

@@ -1,0 +1,7 @@
+"""Plots, with matplotlib. Each draws on the axes given, or on new ones, and returns them."""
+
+from spikefast.plot.curves import coverage
+from spikefast.plot.psi_curves import envelope, envelope_panels, psi
+from spikefast.plot.spectra import histogram, scree
+
+__all__ = ["coverage", "envelope", "envelope_panels", "histogram", "psi", "scree"]

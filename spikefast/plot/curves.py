@@ -1,0 +1,49 @@
+"""Read depths along a gene."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spikefast._base.table import as_table
+from spikefast.plot.style import GREY, PALETTE, labelled, legend
+from spikefast.spikes.transforms import Transform, block_reader
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_POINTS = 3000  # along a curve: more than a page can show
+
+
+def coverage(
+    data: Any,
+    *,
+    transform: Transform = "log10",
+    highlight: Sequence[int] = (),
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Every sample's depth curve (the paper's Figure 4), with the rows in `highlight` in colour."""
+    table = as_table(data)
+    table.refuse_non_finite()
+    n, d = table.values.shape
+    shown = slice(0, d, -(-d // MOST_POINTS))
+    positions = np.arange(1, d + 1)[shown]
+    curves = np.empty((n, len(positions)))
+    block_reader(table, transform)(slice(0, n), shown, curves)
+
+    ax = labelled(ax, "Position", r"$\log_{10}$(depth + 1)" if transform == "log10" else "Depth")
+    ax.plot(positions, curves.T, color=GREY, lw=0.4, alpha=min(1, 3 / n**0.5), rasterized=True)
+    ax.plot(positions, np.median(curves, axis=0), color="black", lw=1.3, label="Median")
+    for row, colour in zip(highlight, cycle(PALETTE), strict=False):
+        name = str(table.sample(row)).replace("$", r"\$")
+        ax.plot(
+            positions,
+            curves[row],
+            color=colour,
+            lw=1,
+            label=name if table.sample_names is not None else f"Sample {name}",
+        )
+    ax.set_xmargin(0)
+    legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    return ax
