@@ -40,6 +40,24 @@ static inline size_t sf_basis_offset(size_t n_singles, size_t n_groups, size_t j
     return j * n_singles + n_groups * (j * (j - 1) / 2);
 }
 
+/* A gene's table has 2^SF_CELL_BITS cells to each doubling of x, from x = 2^SF_FIRST_OCTAVE to 32. */
+#define SF_CELL_BITS 4
+#define SF_FIRST_OCTAVE (-28)
+#define SF_CELLS ((5 - SF_FIRST_OCTAVE) << SF_CELL_BITS)
+
+/* One gene's fitted law. Counts are held less `base`, so that large ones keep their precision. */
+typedef struct {
+    int n_samples;
+    int n_blocks;
+    float base;
+    float unit;            /* the law's standard deviation */
+    const float *shares;   /* [n_samples]: 1/(n - i) */
+    const float *lines;    /* [SF_CELLS] pairs: the count at the cell's start, and its rise */
+    const int *block_ends; /* [n_blocks]: where each block of ranks ends */
+    sf_lanes *nodes;       /* work: [2 n_blocks + 1] */
+    sf_lanes *weights;     /* work: likewise */
+} sf_gene;
+
 /* The loops, as built for one instruction set. */
 typedef struct {
     const char *name;
@@ -51,6 +69,10 @@ typedef struct {
     void (*lanczos_step)(sf_lanczos *, sf_stream *);
     int (*ritz_bracket)(const sf_lanczos *, int rank, float width, float tolerance, float *low,
                         float *high);
+    void (*nb_draw)(const sf_gene *, sf_stream *, sf_lanes *counts);
+    void (*nb_residuals)(const sf_gene *, sf_lanes *counts, sf_lanes *out, size_t stride);
+    float (*median)(const float *values, int count);
+    void (*add_squares)(const float *values, float centre, int count, float *total);
 } sf_variant;
 
 /* The index-th variant that this processor runs, slowest first, or NULL past the last. */

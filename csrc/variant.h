@@ -18,6 +18,9 @@ SF_PRAGMA(GCC target(SF_TARGET))
 #endif
 
 #include "lanczos.h"
+#include "nb_distance.h"
+#include "nb_draw.h"
+#include "nb_refit.h"
 #include "random.h"
 #include "ritz.h"
 
@@ -34,4 +37,8 @@ const sf_variant SF_SYMBOL(SF_NAME) = {
     .lanczos_start = lanczos_start,
     .lanczos_step = lanczos_step,
     .ritz_bracket = ritz_bracket,
+    .nb_draw = nb_draw,
+    .nb_residuals = nb_residuals,
+    .median = median,
+    .add_squares = add_squares,
 };

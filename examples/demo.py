@@ -1,4 +1,4 @@
-"""Count the spikes of one simulated gene. `make demo` runs this."""
+"""Count the spikes of a simulated gene, and cluster simulated samples. `make demo` runs this."""
 
 from time import perf_counter
 
@@ -16,3 +16,13 @@ print("\nstage  eigenvalue  threshold  p-value")
 for row in result.stages[: result.n_spikes + 3]:
     print(f"{row.stage:5} {row.eigenvalue:11.4g} {row.threshold:10.4g} {row.pvalue:8.2g}")
 print(f"\nCounted in {seconds * 1e3:.0f} ms, on the {sf.kernels.instruction_set()} kernels.")
+
+counts, truth, _ = sf.simulate.clustered_counts(n_samples=90, n_genes=4000, n_clusters=3, rng=1)
+print("\nSimulated counts of 4,000 genes in 3 groups of samples.\n")
+
+start = perf_counter()
+clusters = sf.ifpca(counts, 3)
+seconds = perf_counter() - start
+
+print(clusters)
+print(f"\nMisplaced {sf.clustering_error(clusters.labels, truth):.0%}, in {seconds:.1f} s.")

@@ -7,9 +7,11 @@ __version__ = "0.1.0"
 
 # Names load on first use, which keeps `import spikefast` instant and the extras optional.
 # __init__.pyi lists them again for type checkers.
-_MODULES = ("kernels", "methods", "plot", "reference", "simulate")
+_MODULES = ("hc", "kernels", "methods", "plot", "reference", "simulate")
 _HOMES = {
+    "Clustering": "clusters.result",
     "Discrete": "theory.discrete",
+    "GoodnessOfFit": "clusters.nb_test",
     "MarchenkoPastur": "theory.marchenko_pastur",
     "NoiseLaw": "_base.law",
     "PointMass": "theory.discrete",
@@ -18,8 +20,13 @@ _HOMES = {
     "SpikeCount": "spikes.result",
     "TracyWidom": "theory.tracy_widom",
     "TruncatedGamma": "theory.gamma",
+    "clustering_error": "clusters.error",
     "count_spikes": "spikes.count",
     "fit_noise": "spikes.fit",
+    "hc_threshold": "hc.threshold",
+    "higher_criticism": "hc.statistics",
+    "ifpca": "clusters.ifpca",
+    "nb_goodness_of_fit": "clusters.nb_test",
     "noise_moments": "theory.moments",
     "psi_envelope": "envelope.envelope",
     "simulate_top_eigenvalue": "spikes.algorithm1",

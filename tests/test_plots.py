@@ -75,3 +75,26 @@ def test_the_example_draws_every_figure_and_the_table(tmp_path, monkeypatch, cap
     runpy.run_path(Path(__file__).parents[1] / "examples" / "figures.py", run_name="__main__")
     assert len(list(tmp_path.glob("figure?.png"))) == 6
     assert "Kritchman-Nadler" in capsys.readouterr().out
+
+
+def test_the_clustering_plots_show_the_result(ax):
+    counts, truth, _ = sf.simulate.clustered_counts(60, 600, fold_change=30, rng=0)
+    result = sf.ifpca(counts, 2)
+    scatter, curve, band, errors = ax.figure.subplots(1, 4)
+    assert sum(len(points.get_offsets()) for points in result.plot(scatter).collections) == 60
+    threshold = line(sf.plot.hc_curve(result, ax=curve), "Threshold")
+    assert threshold.get_xdata()[0] == result.selected.sum()
+    sf.plot.residuals(np.repeat([50, 400], 30) + np.arange(60), ax=band)
+    assert len(line(band, "Outside").get_xdata()) > 6
+    assert list(
+        sf.plot.error_curve(counts, result, truth, [50, 99], ax=errors).lines[0].get_ydata()
+    ) == [0, 0]
+
+
+def test_the_clustering_example_prints_both_tables(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["", "--out", str(tmp_path)])
+    runpy.run_path(
+        Path(__file__).parents[1] / "examples" / "cluster_tables.py", run_name="__main__"
+    )
+    assert (tmp_path / "clusters.png").exists()
+    assert capsys.readouterr().out.count("simulated") == 2

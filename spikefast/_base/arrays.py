@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
-Complexes: TypeAlias = NDArray[np.complexfloating[Any, Any]]
+Complexes: TypeAlias = NDArray[Any]  # numpy's stubs lose the type in mixed arithmetic
 Ints: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._base.arrays import Floats
+from spikefast._base.arrays import Floats, Ints
 from spikefast._base.checks import LARGEST_SIZE
 from spikefast._base.threads import spans
 
@@ -34,6 +34,14 @@ class Table:
 
     def row_blocks(self) -> list[slice]:
         return spans(len(self.values), BLOCK_CELLS // self.values.shape[1])
+
+    def column_blocks(self) -> list[slice]:
+        n, d = self.values.shape
+        return spans(d, BLOCK_CELLS // 4 // n)
+
+    def columns(self, features: slice | Ints) -> Floats:
+        """A new array with these features as its rows."""
+        return np.array(self.values[:, features].T, dtype=float, order="C")
 
     def refuse_cells(self, is_bad: Callable[[NDArray[Any]], Any], complaint: str) -> None:
         """Raise an error that gives the place of the first bad cell, if there is one."""

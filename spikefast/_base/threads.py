@@ -1,14 +1,17 @@
 """Runs short, GIL-free tasks on threads that do not outlive the call."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TypeVar
 
 from spikefast._base.blas import host_threads
 from spikefast._base.checks import check_count
 
 _Task = TypeVar("_Task")
+_watched: ContextVar[tuple[threading.Event, ...]] = ContextVar("watched", default=())
 
 
 def resolve_workers(workers: int | None) -> int:
@@ -19,29 +22,48 @@ def resolve_workers(workers: int | None) -> int:
 def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: int) -> None:
     """Call `job` on every task. The caller works too; an error or Ctrl-C drops what is pending."""
     pending = deque(tasks)
+    n_helpers = min(workers, len(pending)) - 1
+    stop = threading.Event()
 
     def work() -> None:
-        try:
-            while True:
-                try:
-                    task = pending.popleft()
-                except IndexError:
-                    return
-                job(task)
-        finally:
-            pending.clear()
+        while not stop.is_set():
+            try:
+                task = pending.popleft()
+            except IndexError:
+                return
+            checkpoint()
+            job(task)
 
-    n_helpers = min(workers, len(pending)) - 1
+    def help_out(watched: tuple[threading.Event, ...]) -> None:
+        _watched.set((*watched, stop))
+        try:
+            work()
+        except CancelledError:
+            pass
+        except BaseException:
+            stop.set()
+            raise
+
     if n_helpers < 1:
         return work()
     with ThreadPoolExecutor(n_helpers, thread_name_prefix="spikefast") as pool:
         try:
-            helpers = [pool.submit(work) for _ in range(n_helpers)]
+            helpers = [pool.submit(help_out, _watched.get()) for _ in range(n_helpers)]
             work()
+            for helper in helpers:
+                helper.result()
         finally:
-            pending.clear()
-    for helper in helpers:
-        helper.result()
+            stop.set()
+    checkpoint()
+
+
+def checkpoint() -> None:
+    """For long tasks to call now and then: ends one that has been given up.
+
+    Only the main thread sees Ctrl-C, which it does on any call into Python such as this.
+    """
+    if any(stop.is_set() for stop in _watched.get()):
+        raise CancelledError
 
 
 def spans(size: int, most: int) -> list[slice]:

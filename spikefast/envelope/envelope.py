@@ -21,7 +21,7 @@ from spikefast.theory.marchenko_pastur import MarchenkoPastur
 from spikefast.theory.psi import Psi
 
 # Where the upper curves are compared, as multiples of the alpha at psi's minimum.
-GRID = 1 + 2 * np.linspace(0, 1, 40) ** 2
+GRID = 1 + np.linspace(0, 1, 40) ** 2
 
 
 class _Rest(NamedTuple):
@@ -130,7 +130,7 @@ def _lower_curves(
     rests: list[_Rest], law: NoiseLaw, ratio: float, span: float, engine: Engine
 ) -> PsiCurves:
     limit = MarchenkoPastur(law, ratio)
-    alpha = limit.branches[0][1] - span * (GRID[::-1] - 1) / 2
+    alpha = limit.branches[0][1] - span * (GRID[::-1] - 1)
     alpha = alpha[alpha != 0]
     curves = np.array([rest.psi(engine, alpha, upper=False) for rest in rests])
     return PsiCurves.from_rows(alpha, limit.psi(alpha), curves)

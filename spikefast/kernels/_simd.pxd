@@ -2,7 +2,11 @@ from libc.stdint cimport uint32_t, uint64_t
 
 
 cdef extern from "spikefast.h" nogil:
-    enum: SF_LANES
+    enum:
+        SF_LANES
+        SF_CELL_BITS
+        SF_FIRST_OCTAVE
+        SF_CELLS
 
     ctypedef float sf_lanes[SF_LANES]
 
@@ -22,6 +26,17 @@ cdef extern from "spikefast.h" nogil:
         sf_lanes *diagonal
         sf_lanes *off_diagonal
 
+    ctypedef struct sf_gene:
+        int n_samples
+        int n_blocks
+        float base
+        float unit
+        const float *shares
+        const float *lines
+        const int *block_ends
+        sf_lanes *nodes
+        sf_lanes *weights
+
     ctypedef struct sf_variant:
         const char *name
         void (*bits)(sf_stream *, uint32_t *) noexcept nogil
@@ -31,6 +46,10 @@ cdef extern from "spikefast.h" nogil:
         void (*lanczos_start)(sf_lanczos *, sf_stream *) noexcept nogil
         void (*lanczos_step)(sf_lanczos *, sf_stream *) noexcept nogil
         int (*ritz_bracket)(const sf_lanczos *, int, float, float, float *, float *) noexcept nogil
+        void (*nb_draw)(const sf_gene *, sf_stream *, sf_lanes *) noexcept nogil
+        void (*nb_residuals)(const sf_gene *, sf_lanes *, sf_lanes *, size_t) noexcept nogil
+        float (*median)(const float *, int) noexcept nogil
+        void (*add_squares)(const float *, float, int, float *) noexcept nogil
 
     size_t sf_basis_offset(size_t n_singles, size_t n_groups, size_t j)
 

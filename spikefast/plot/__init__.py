@@ -1,7 +1,19 @@
 """Plots, with matplotlib. Each draws on the axes given, or on new ones, and returns them."""
 
+from spikefast.plot.clusters import embedding, error_curve, hc_curve, residuals
 from spikefast.plot.curves import coverage
 from spikefast.plot.psi_curves import envelope, envelope_panels, psi
 from spikefast.plot.spectra import histogram, scree
 
-__all__ = ["coverage", "envelope", "envelope_panels", "histogram", "psi", "scree"]
+__all__ = [
+    "coverage",
+    "embedding",
+    "envelope",
+    "envelope_panels",
+    "error_curve",
+    "hc_curve",
+    "histogram",
+    "psi",
+    "residuals",
+    "scree",
+]

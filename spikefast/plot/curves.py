@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spikefast._base.table import as_table
-from spikefast.plot.style import GREY, PALETTE, labelled, legend
+from spikefast.plot.style import GREY, PALETTE, as_text, labelled, legend
 from spikefast.spikes.transforms import Transform, block_reader
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def coverage(
     ax.plot(positions, curves.T, color=GREY, lw=0.4, alpha=min(1, 3 / n**0.5), rasterized=True)
     ax.plot(positions, np.median(curves, axis=0), color="black", lw=1.3, label="Median")
     for row, colour in zip(highlight, cycle(PALETTE), strict=False):
-        name = str(table.sample(row)).replace("$", r"\$")
+        name = as_text(table.sample(row))
         ax.plot(
             positions,
             curves[row],

@@ -27,5 +27,11 @@ def labelled(ax: "Axes | None", x: str, y: str) -> "Axes":
     return ax
 
 
+def as_text(name: object) -> str:
+    """A user's label, which matplotlib is not to read as mathematics or to hide."""
+    text = str(name).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
 def legend(ax: "Axes", **options: Any) -> None:
     ax.legend(frameon=False, fontsize="small", **options)

@@ -1,6 +1,13 @@
 """Data whose truth is known, for demonstrations, tests and studies. Each call draws afresh."""
 
+from spikefast.simulate.counts import ClusteredCounts, clustered_counts
 from spikefast.simulate.depths import coverage
 from spikefast.simulate.gaussian import spiked_gaussian, spikes_of_strength
 
-__all__ = ["coverage", "spiked_gaussian", "spikes_of_strength"]
+__all__ = [
+    "ClusteredCounts",
+    "clustered_counts",
+    "coverage",
+    "spiked_gaussian",
+    "spikes_of_strength",
+]

@@ -1,0 +1,5 @@
+from numpy.typing import ArrayLike
+
+from spikefast._base.arrays import Floats
+
+def nb_fit(counts: ArrayLike) -> tuple[Floats, Floats]: ...

@@ -1,0 +1,6 @@
+from spikefast._base.arrays import Floats
+
+def cell_edges() -> Floats: ...
+
+class GeneTable:
+    def __init__(self, n_samples: int) -> None: ...
