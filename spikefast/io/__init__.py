@@ -1,0 +1,6 @@
+"""Read matrices from the files that sequencing tools and spreadsheets write."""
+
+from spikefast.io._paths import find_matrices, matrix_name
+from spikefast.io._read import read_matrix
+
+__all__ = ["find_matrices", "matrix_name", "read_matrix"]
