@@ -37,8 +37,10 @@ def test_h5ad_layers(tmp_path):
     anndata = pytest.importorskip("anndata")
     path = tmp_path / "cells.h5ad"
     counts = sparse.csr_matrix([[1, 0], [2, 3]])
-    with pd.option_context("future.infer_string", False):  # anndata may refuse pandas 3's strings
-        anndata.AnnData(np.full((2, 2), 0.5), layers={"counts": counts}).write_h5ad(path)
+    cells = anndata.AnnData(np.full((2, 2), 0.5), layers={"counts": counts})
+    # anndata may refuse to write pandas 3's own strings.
+    cells.obs.index = cells.var.index = pd.Index(["a", "b"], dtype=object)
+    cells.write_h5ad(path)
     assert read_matrix(path).X[0, 0] == 0.5
     assert read_matrix(path, layer="counts").X.toarray().tolist() == [[1, 0], [2, 3]]
     with pytest.raises(ValueError, match=r"no layer 'raw'.*counts"):
