@@ -7,6 +7,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from spikefast.io._vocabulary import is_number
+
 PROBE_LINES = 30  # enough to get past a title and to outvote a ragged row
 _CONTENT = re.compile(r'[^\s,;"]')
 
@@ -53,9 +55,12 @@ def read_lines(path: Path) -> list[Line]:
 
 
 def find_separator(probe: list[Line]) -> str:
-    def agreement(separator: str) -> int:
-        widths = Counter(len(line.cells(separator)) for line in probe)
-        return max((n for width, n in widths.items() if width > 1), default=0)
+    def agreement(separator: str) -> tuple[bool, int]:
+        """Whether it cuts out any numbers, and how many lines it cuts to the same width."""
+        rows = [line.cells(separator) for line in probe]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        has_numbers = any(is_number(cell) for row in rows for cell in row[1:])
+        return has_numbers, max(widths.values(), default=0)
 
     # A long title can outnumber a short table, so the last lines have a say of their own.
     common = [

@@ -44,6 +44,10 @@ def test_reads_as_the_clean_file_does(read, text):
     assert np.shares_memory(frame.to_numpy(), frame.to_numpy())
 
 
+def test_semicolons_in_names_are_not_separators(read):
+    assert read("gene,a;b\nx;y,7\n").to_dict() == {"x;y": {"a;b": 7}}
+
+
 def test_samples_in_rows(read):
     frame = read("sample,group,g1,g2\n001,x,1,2\n1e5,y,3,4\nLength,,9,9\n", features_in_rows=False)
     assert frame.to_dict("index") == {"001": {"g1": 1, "g2": 2}, "1e5": {"g1": 3, "g2": 4}}
