@@ -6,7 +6,7 @@ COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name
 .PHONY: demo test lint bench speed clean
 
 demo: .venv/built
-	$(BIN)/python examples/demo.py
+	$(BIN)/python -m spikefast demo
 
 test: .venv/built .venv/extra-test
 	$(BIN)/python -m pytest

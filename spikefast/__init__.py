@@ -1,5 +1,6 @@
 """Count the principal components that are signal in RNA-seq and other wide data."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -7,7 +8,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, which keeps `import spikefast` instant and the extras optional.
 # __init__.pyi lists them again for type checkers.
-_MODULES = ("hc", "kernels", "methods", "plot", "reference", "simulate")
+_MODULES = ("hc", "io", "kernels", "methods", "plot", "reference", "simulate", "sklearn", "tl")
 _HOMES = {
     "Clustering": "clusters.result",
     "Discrete": "theory.discrete",
@@ -18,10 +19,12 @@ _HOMES = {
     "PsiEnvelope": "envelope.result",
     "Spectrum": "spikes.spectrum",
     "SpikeCount": "spikes.result",
+    "SpikeCounts": "batch.results",
     "TracyWidom": "theory.tracy_widom",
     "TruncatedGamma": "theory.gamma",
     "clustering_error": "clusters.error",
     "count_spikes": "spikes.count",
+    "count_spikes_many": "batch.many",
     "fit_noise": "spikes.fit",
     "hc_threshold": "hc.threshold",
     "higher_criticism": "hc.statistics",
@@ -33,7 +36,12 @@ _HOMES = {
     "spectral_moments": "theory.moments",
     "spectrum": "spikes.decompose",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "get_include"]
+
+
+def get_include() -> str:
+    """The folder for Cython's `include_path`, so that it finds `spikefast/capi.pxd`."""
+    return os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 def __getattr__(name: str) -> Any:
@@ -46,4 +54,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_MODULES, *_HOMES, "__version__"])
+    return sorted([*_MODULES, *_HOMES, "__version__", "get_include"])

@@ -1,10 +1,15 @@
 from spikefast import hc as hc
+from spikefast import io as io
 from spikefast import kernels as kernels
 from spikefast import methods as methods
 from spikefast import plot as plot
 from spikefast import reference as reference
 from spikefast import simulate as simulate
+from spikefast import sklearn as sklearn
+from spikefast import tl as tl
 from spikefast._base.law import NoiseLaw as NoiseLaw
+from spikefast.batch.many import count_spikes_many as count_spikes_many
+from spikefast.batch.results import SpikeCounts as SpikeCounts
 from spikefast.clusters.error import clustering_error as clustering_error
 from spikefast.clusters.ifpca import ifpca as ifpca
 from spikefast.clusters.nb_test import GoodnessOfFit as GoodnessOfFit
@@ -29,3 +34,5 @@ from spikefast.theory.moments import spectral_moments as spectral_moments
 from spikefast.theory.tracy_widom import TracyWidom as TracyWidom
 
 __version__: str
+
+def get_include() -> str: ...

@@ -14,7 +14,7 @@ LARGEST_LOGGED = 25  # log2 of 33 million reads
 
 @dataclass(frozen=True)
 class Survey:
-    """What one pass over the counts finds."""
+    """Each sample's reads, each gene's, and which genes are not constant."""
 
     depths: Floats
     gene_totals: Floats
@@ -23,28 +23,32 @@ class Survey:
 
 def survey_counts(table: Table) -> Survey:
     """Refuse what cannot be read counts."""
-    n, p = table.values.shape
-    depths, totals, varies = np.zeros(n), np.zeros(p), np.zeros(p, bool)
-    largest, n_fractional, n_positive = 0.0, 0, 0
-    for genes in table.column_blocks():
-        block = table.columns(genes)
-        highest, lowest = block.max(axis=1), block.min(axis=1)
-        if not (lowest.min() >= 0 and highest.max() <= LARGEST_COUNT):
-            table.refuse_non_finite()
-            table.refuse_cells(lambda cells: cells < 0, "counts must not be negative")
-            table.refuse_cells(lambda cells: cells > LARGEST_COUNT, "counts must be at most 1e15")
-        depths += block.sum(axis=0)
-        totals[genes], varies[genes] = block.sum(axis=1), highest > lowest
-        largest = max(largest, highest.max())
-        if largest <= LARGEST_LOGGED:
-            n_fractional += int(np.count_nonzero(block != np.rint(block)))
-            n_positive += int(np.count_nonzero(block))
-    if largest <= LARGEST_LOGGED and n_fractional > n_positive / 2:
+    cells = table.stored
+    if not (cells.min(initial=0) >= 0 and cells.max(initial=0) <= np.float64(LARGEST_COUNT)):
+        table.refuse_non_finite()
+        table.refuse_cells(lambda block: block < 0, "counts must not be negative")
+        table.refuse_cells(lambda block: block > LARGEST_COUNT, "counts must be at most 1e15")
+    if _looks_logged(table):
         raise ValueError(
-            f"these look like values on a log scale, not counts: most are fractional, and the "
-            f'largest is {largest:.3g}. Give the raw counts, or use ifpca with screen="ks"'
+            "these look like values on a log scale, not counts: most are fractional, and the "
+            f'largest is {cells.max():.3g}. Give the raw counts, or use ifpca with screen="ks"'
         )
-    return Survey(depths, totals, varies)
+    depths, totals = (np.asarray(table.values.sum(axis, dtype=float)).ravel() for axis in (1, 0))
+    return Survey(depths, totals, np.less(*table.column_ranges()))
+
+
+def are_counts(table: Table) -> bool:
+    """Whether a table can be the counts of genes, with enough reads to test."""
+    cells = table.stored
+    return bool(cells.min(initial=0) >= 0 and cells.max(initial=0) > LARGEST_LOGGED)
+
+
+def _looks_logged(table: Table) -> bool:
+    cells = table.stored
+    if cells.dtype.kind != "f" or cells.max(initial=0) > LARGEST_LOGGED:
+        return False
+    some = cells[:: 1 + cells.size // 2**20]
+    return bool(np.count_nonzero(some != np.rint(some)) > np.count_nonzero(some) / 2)
 
 
 def relative_depths(table: Table, depths: Floats, size_factors: ArrayLike | None) -> Floats:

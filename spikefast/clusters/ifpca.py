@@ -1,5 +1,6 @@
 """IF-PCA: screen the genes, threshold, embed, and run k-means."""
 
+from concurrent.futures import Executor
 from typing import Any, Literal
 
 import numpy as np
@@ -34,6 +35,7 @@ def ifpca(
     min_reads: int = 50,
     n_sim: int | None = None,
     n_restarts: int = 30,
+    executor: Executor | None = None,
     rng: Seed = 0,
     workers: int | None = None,
     backend: Backend = "fast",
@@ -61,6 +63,8 @@ def ifpca(
         Replicates of the screen. The default is enough for the threshold.
     n_restarts
         Starts of k-means.
+    executor
+        Any `concurrent.futures.Executor`, to test the blocks of genes on. Only for "nb".
     rng, workers, backend
         As for `count_spikes`.
     """
@@ -71,7 +75,7 @@ def ifpca(
         check_count("n_genes", n_genes)
     check_count("min_reads", min_reads, least=0)
     check_count("n_restarts", n_restarts, most=10**5)
-    engine, table = Engine(rng, workers, backend), as_table(counts)
+    engine, table = Engine(rng, workers, backend), as_table(counts).by_columns()
     n, p = table.values.shape
     if check_count("n_clusters", n_clusters) > n:
         raise ValueError(f"more clusters than samples: n_clusters is {n_clusters}, for {n} samples")
@@ -85,7 +89,7 @@ def ifpca(
     if n_genes == "all":
         found = Screen(np.ones(len(genes)), np.zeros(len(genes)))
     elif is_counts:
-        fit = fit_and_test(table, genes, n_sim, engine, thinning(depths))
+        fit = fit_and_test(table, genes, n_sim, engine, executor, thinning(depths))
         found = Screen(fit.pvalues, fit.scores)
     else:
         found = ks_screen(table, genes, n_sim, engine)
@@ -111,7 +115,7 @@ def ifpca(
         "backend": backend,
     }
     used = ranking[: _n_embedded(len(kept), len(ranking), evidence, embedding)]
-    points, labels = cluster_on(table, used, depths, settings)
+    points, labels = cluster_on(table, used, depths, settings, engine)
 
     pvalues = np.ones(p)
     pvalues[genes] = found.pvalues
@@ -144,12 +148,12 @@ def _n_embedded(
 
 
 def cluster_on(
-    table: Table, genes: Ints, depths: Floats, settings: dict[str, Any]
+    table: Table, genes: Ints, depths: Floats, settings: dict[str, Any], engine: Engine
 ) -> tuple[Floats, Ints]:
     """The embedding of these genes, and its k-means labels."""
     n_clusters = settings["n_clusters"]
-    points = embed(table, np.sort(genes), depths, settings["embedding"], n_clusters)
-    starts = np.random.default_rng(stream_key(settings["rng"]))
+    points = embed(table, np.sort(genes), depths, settings["embedding"], n_clusters, engine)
+    starts = np.random.default_rng(stream_key(engine.seed))
     return points, kmeans(points, n_clusters, settings["n_restarts"], starts)
 
 
@@ -168,9 +172,7 @@ def _varying(table: Table, size_factors: ArrayLike | None) -> tuple[Mask, Floats
     if size_factors is not None:
         raise ValueError('size_factors are for counts, not for screen="ks"')
     table.refuse_non_finite()
-    varies = np.concatenate(
-        [np.ptp(table.columns(part), axis=1) > 0 for part in table.column_blocks()]
-    )
+    varies = np.less(*table.column_ranges())
     if not varies.any():
         raise ValueError("no feature varies between samples")
     return varies, np.ones(table.values.shape[0])

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from spikefast._base.arrays import Floats, Ints
+from spikefast._base.blocks import BLOCK_CELLS
 from spikefast._base.checks import check_count
 from spikefast._base.streams import stream_key
-from spikefast._base.table import BLOCK_CELLS, Table
+from spikefast._base.table import Table
 from spikefast._base.threads import run_tasks, spans
 from spikefast._engine import MOST_REPLICATES, Engine
 from spikefast.clusters.screen import Screen

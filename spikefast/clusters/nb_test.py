@@ -1,5 +1,7 @@
 """A Monte Carlo test of each gene against the negative binomial (Mi, Di and Schafer)."""
 
+from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass
 from math import ceil, log
 from typing import Any, NamedTuple
@@ -7,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spikefast._base.arrays import Floats, Ints, Mask, frozen
+from spikefast._base.blocks import BLOCK_CELLS
 from spikefast._base.checks import check_count
+from spikefast._base.executors import check_executor, completed
 from spikefast._base.streams import Seed, stream_key
-from spikefast._base.table import BLOCK_CELLS, Table, as_table
+from spikefast._base.table import Table, as_table
 from spikefast._base.threads import run_tasks, spans
 from spikefast._engine import Backend, Engine
 from spikefast.clusters.counts import survey_counts
@@ -58,6 +62,7 @@ def nb_goodness_of_fit(
     counts: Any,
     n_sim: int | None = None,
     *,
+    executor: Executor | None = None,
     rng: Seed = 0,
     workers: int | None = None,
     backend: Backend = "fast",
@@ -67,10 +72,11 @@ def nb_goodness_of_fit(
     The counts are taken as they are, with no calibration and no filter, but fractions are rounded.
     `n_sim` defaults to the larger of 999 and p/log p for p genes, which Higher Criticism needs.
     With that default, a gene stops once 128 replicates have fitted worse than it.
+    An `executor` takes the blocks of genes instead of our threads, with the same result.
     """
-    engine, table = Engine(rng, workers, backend), as_table(counts)
+    engine, table = Engine(rng, workers, backend), as_table(counts).by_columns()
     survey_counts(table)
-    return fit_and_test(table, np.arange(table.values.shape[1]), n_sim, engine)
+    return fit_and_test(table, np.arange(table.values.shape[1]), n_sim, engine, executor)
 
 
 def fit_and_test(
@@ -78,9 +84,11 @@ def fit_and_test(
     genes: Ints,
     n_sim: int | None,
     engine: Engine,
+    executor: Executor | None,
     thinned: tuple[Ints, Floats] | None = None,
 ) -> GoodnessOfFit:
     """Test some of the genes, perhaps on thinned counts of some of the samples."""
+    check_executor(executor)
     enough = ENOUGH if n_sim is None else 0
     if n_sim is None:
         n_sim = max(999, ceil(len(genes) / log(len(genes) + 1)))
@@ -91,12 +99,21 @@ def fit_and_test(
     parts = spans(len(genes), min(2**23 // (n_sim * (n + 16)), BLOCK_CELLS // max(n, n_sim), 256))
     columns = np.empty((5, len(genes)))
 
-    def test(part: slice) -> None:
+    def block(part: slice) -> _Block:
         counts = table.columns(genes[part])[:, samples]
-        block = _Block(counts, genes[part], shares, n_sim, enough, engine.seed, engine.backend)
-        columns[:, part] = _test_block(block)
+        return _Block(counts, genes[part], shares, n_sim, enough, engine.seed, engine.backend)
 
-    run_tasks(test, parts, engine.workers)
+    def test_here(part: slice) -> None:
+        columns[:, part] = _test_block(block(part))
+
+    if executor is None:
+        run_tasks(test_here, parts, engine.workers)
+    else:
+        with closing(
+            completed(executor, _test_block, ((p, block(p), 4) for p in parts))
+        ) as results:
+            for part, future in results:
+                columns[:, part] = future.result()
     names = None if table.feature_names is None else table.feature_names[genes]
     mean, dispersion, pvalues, statistic, scores = frozen(columns)
     return GoodnessOfFit(pvalues, mean, dispersion, statistic, scores, n_sim, names)
@@ -112,7 +129,7 @@ def _test_block(block: _Block) -> Floats:
     means, dispersions = kernels.nb_fit(counts)
     laws = np.array([means, dispersions])
     if (coarse := _on_coarse_lattice(means, dispersions, counts.shape[1])).any():
-        size = np.count_nonzero(coarse), counts.shape[1]
+        size = int(coarse.sum()), counts.shape[1]
         laws[:, coarse] = kernels.nb_fit(
             nb_sample(rng, means[coarse, None], dispersions[coarse, None], size)
         )

@@ -4,8 +4,8 @@ from spikefast.kernels._nb_fit import nb_fit
 from spikefast.kernels._nb_test import nb_distances
 from spikefast.kernels._simd import instruction_set, instruction_sets, use_instruction_set
 from spikefast.kernels._stieltjes import sample_psi, sample_stieltjes
-from spikefast.kernels.gram import scatter_eigenvalues
 from spikefast.kernels.null import null_sampler
+from spikefast.kernels.scatter_of import scatter
 from spikefast.kernels.whole import spectrum_sampler
 
 __all__ = [
@@ -16,7 +16,7 @@ __all__ = [
     "null_sampler",
     "sample_psi",
     "sample_stieltjes",
-    "scatter_eigenvalues",
+    "scatter",
     "spectrum_sampler",
     "use_instruction_set",
 ]

@@ -2,7 +2,7 @@
 
 from libc.float cimport DBL_MIN
 from libc.math cimport NAN
-from scipy.linalg.cython_blas cimport dgemm, dsyrk
+from scipy.linalg.cython_blas cimport dgemm, dsymv, dsyrk
 from scipy.linalg.cython_lapack cimport dlarrk, dsterf, dsytrd
 
 import numpy as np
@@ -45,6 +45,18 @@ def add_gram_tile(
         else:
             dgemm(first, second, &width, &height, &depth, &one, columns, &stride, rows, &stride,
                   &one, &gram[top, left], &order)
+
+
+def symmetric_product(const double[:, ::1] lower, const double[::1] vector):
+    """The symmetric matrix with this lower triangle, times the vector."""
+    cdef int order = lower.shape[0], step = 1
+    cdef double one = 1, zero = 0
+    result = np.zeros(order)
+    cdef double[::1] out = result
+    with nogil:
+        dsymv(b"U", &order, &one, <double *>&lower[0, 0], &order, <double *>&vector[0], &step,
+              &zero, &out[0], &step)
+    return result
 
 
 def symmetric_eigenvalues(double[:, ::1] matrix):

@@ -56,16 +56,26 @@ cdef double fitted_excess(const double[::1] counts, double mean, double variance
     return excess
 
 
+cdef double sorted_dispersion(const double[::1] counts) noexcept nogil:
+    """A variance at most the mean gives dispersion 0."""
+    cdef Py_ssize_t i, n = counts.shape[0]
+    cdef double mean = 0, variance = 0
+    for i in range(n):
+        mean += counts[i]
+    mean /= n
+    for i in range(n):
+        variance += (counts[i] - mean) * (counts[i] - mean) / n
+    return fitted_excess(counts, mean, variance) / mean if variance > mean * (1 + 1e-12) else 0
+
+
 def nb_fit(counts):
-    """The mean and dispersion of each row. A variance at most the mean gives dispersion 0."""
+    """The mean and dispersion of each row."""
     ordered = np.sort(np.asarray(counts, float, order="C"), axis=1)
-    means, dispersions = ordered.mean(axis=1), np.zeros(len(ordered))
+    dispersions = np.empty(len(ordered))
     cdef const double[:, ::1] rows = ordered
-    cdef const double[::1] mean = means, variance = ordered.var(axis=1)
     cdef double[::1] out = dispersions
     cdef Py_ssize_t i
     with nogil:
         for i in range(rows.shape[0]):
-            if variance[i] > mean[i] * (1 + 1e-12):
-                out[i] = fitted_excess(rows[i], mean[i], variance[i]) / mean[i]
-    return means, dispersions
+            out[i] = sorted_dispersion(rows[i])
+    return ordered.mean(axis=1), dispersions

@@ -74,7 +74,7 @@ cdef class GeneTable:
         return last
 
     cdef void draw_lines(self, int n_knots) noexcept nogil:
-        """In each cell, the line whose floor is the count: the quantile function made continuous."""
+        """In each cell, the line whose floor is the count: the quantile function, smoothed."""
         cdef int cell, j = 0, j_before = 0
         cdef double share, within, here, before = 0, crossing
         for cell in range(SF_CELLS + 1):

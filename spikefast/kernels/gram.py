@@ -1,4 +1,4 @@
-"""Eigenvalues of a sample covariance, from the smaller Gram matrix built a block at a time."""
+"""The scatter of a dense matrix, built a block at a time."""
 
 from itertools import combinations_with_replacement
 
@@ -6,36 +6,60 @@ import numpy as np
 
 from spikefast._base.arrays import Floats
 from spikefast._base.blas import serial_blas
-from spikefast._base.table import BLOCK_CELLS, BlockReader
+from spikefast._base.blocks import BLOCK_CELLS, Blocks
+from spikefast._base.scatter import Scatter
 from spikefast._base.threads import run_tasks, spans
-from spikefast.kernels._lapack import add_gram_tile, symmetric_eigenvalues
+from spikefast.kernels._lapack import add_gram_tile, symmetric_eigenvalues, symmetric_product
 
 WIDEST_TILE = 512
 FLOPS_WORTH_A_THREAD = 2e7
 
 
-def scatter_eigenvalues(
-    read: BlockReader, shape: tuple[int, int], center: bool, workers: int = 1
-) -> Floats:
-    """The min(shape) eigenvalues of X'X, largest first; NaN if X is not finite or overflows."""
-    with serial_blas(), np.errstate(all="ignore"):
-        gram = _lower_gram(read, shape, center, workers)
-        if not np.isfinite(gram.trace()):
-            return np.full(len(gram), np.nan)
-        # LAPACK squares the entries, so bring them near 1. A power of two costs no rounding.
-        exponent = np.frexp(gram.diagonal().max())[1]
-        return np.ldexp(symmetric_eigenvalues(np.ldexp(gram, -exponent, out=gram)), exponent)[::-1]
+class DenseScatter(Scatter):
+    def __init__(self, matrix: Blocks, center: bool, workers: int) -> None:
+        with serial_blas(), np.errstate(all="ignore"):
+            self.gram = _lower_gram(matrix, center, workers)
+            self.order, self.trace = len(self.gram), float(self.gram.trace())
+
+    def lower(self) -> Floats:
+        return self.gram
+
+    def eigenvalues(self) -> Floats:
+        return descending_eigenvalues(self.gram)
+
+    def square_trace(self) -> float:
+        bands = spans(self.order, BLOCK_CELLS // self.order)
+        return sum(lower_square_sum(self.gram[rows, : rows.stop]) for rows in bands)
+
+    def times(self, vector: Floats) -> Floats:
+        return symmetric_product(self.gram, vector)
 
 
-def _lower_gram(read: BlockReader, shape: tuple[int, int], center: bool, workers: int) -> Floats:
+def descending_eigenvalues(lower: Floats) -> Floats:
+    """From a lower triangle, which is overwritten."""
+    # LAPACK squares the entries, so bring them near 1. A power of two costs no rounding.
+    exponent = np.frexp(lower.diagonal().max())[1].clip(-1000)
+    lower *= np.ldexp(1.0, -exponent)
+    with serial_blas():
+        return np.ldexp(symmetric_eigenvalues(lower), exponent)[::-1]
+
+
+def lower_square_sum(band: Floats) -> float:
+    """What some rows, cut after the last one's diagonal, add to a symmetric sum of squares."""
+    left, corner = np.hsplit(band, [band.shape[1] - len(band)])
+    under = np.einsum("ij,ij", left, left) + np.square(np.tril(corner, -1)).sum()
+    return float(2 * under + np.square(corner.diagonal()).sum())
+
+
+def _lower_gram(matrix: Blocks, center: bool, workers: int) -> Floats:
     """XX' or X'X. The tiles do not depend on the workers, so neither does the rounding.
 
     Centring subtracts the first sample from each block, and the mean of what is left from the Gram
     matrix. That takes one pass, removes any offset, and makes a constant feature exactly 0.
     """
-    n, d = shape
+    read, (n, d) = matrix
     is_wide = n <= d
-    order, length = sorted(shape)
+    order, length = sorted((n, d))
     is_small = order * order * length < FLOPS_WORTH_A_THREAD
     workers = 1 if is_small else workers
     panels = spans(order, order if is_small else min(WIDEST_TILE, -(-order // 2)))

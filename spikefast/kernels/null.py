@@ -3,6 +3,7 @@
 import numpy as np
 
 from spikefast._base.arrays import Floats
+from spikefast._base.checks import check_count
 from spikefast._base.law import NoiseLaw
 from spikefast._base.streams import Sampler
 from spikefast._base.threads import run_tasks, spans
@@ -13,6 +14,9 @@ from spikefast.kernels.reduction import reduce_law
 
 def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1) -> Sampler:
     """Prepare to draw the top eigenvalues of Z'TZ/n, with T from the law and Z Gaussian."""
+    check_count("n_samples", n_samples)
+    check_count("n_features", n_features)
+    check_count("n_leading", n_leading, most=1000)
     plan = reduce_law(law, n_samples, n_features, n_leading)
     # In rows of lanes: long enough to dwarf Python's cost, short enough to heed Ctrl-C.
     longest_task = max(1, 4096 // (n_leading * (plan.most_singles + 16)))

@@ -1,10 +1,9 @@
 """Every method on one spectrum, as in Table 1 of Choi and Marron."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from spikefast._base.extras import require
 from spikefast._base.streams import Seed
 from spikefast._engine import Backend, Engine
 from spikefast.methods.eigenvalue_gaps import onatski, passemier_yao
@@ -13,38 +12,19 @@ from spikefast.methods.optimal_threshold import screenot
 from spikefast.methods.white_noise import kritchman_nadler
 from spikefast.spikes.count import count_spikes
 from spikefast.spikes.decompose import as_spectrum
+from spikefast.spikes.outcomes import Outcomes
 from spikefast.spikes.result import SpikeCount
 from spikefast.spikes.transforms import Transform
 from spikefast.theory.describe import describe_law
 
-if TYPE_CHECKING:
-    import pandas
 
-
-class Comparison(Mapping[str, SpikeCount]):
+class Comparison(Outcomes):
     """Each method's result by name. Print it for a table, which has the `failures` too."""
 
-    def __init__(self, outcomes: Mapping[str, SpikeCount | str]) -> None:
-        self._outcomes = dict(outcomes)
-        self._results = {k: v for k, v in outcomes.items() if isinstance(v, SpikeCount)}
-        self.failures = {k: v for k, v in outcomes.items() if isinstance(v, str)}
-
-    def __getitem__(self, method: str) -> SpikeCount:
-        return self._results[method]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._results)
-
-    def __len__(self) -> int:
-        return len(self._results)
+    columns = ("method", "n_spikes", "noise", "note")
 
     def rows(self) -> list[dict[str, Any]]:
-        """The table: method, n_spikes (None for a failure), noise and note."""
         return [{"method": name, **_describe(outcome)} for name, outcome in self._outcomes.items()]
-
-    def to_frame(self) -> "pandas.DataFrame":
-        frame = require("pandas", extra="io").DataFrame(self.rows())
-        return frame.astype({"n_spikes": "Int64"}).set_index("method")
 
     def __repr__(self) -> str:
         rows = self.rows()

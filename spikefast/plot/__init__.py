@@ -3,9 +3,11 @@
 from spikefast.plot.clusters import embedding, error_curve, hc_curve, residuals
 from spikefast.plot.curves import coverage
 from spikefast.plot.psi_curves import envelope, envelope_panels, psi
-from spikefast.plot.spectra import histogram, scree
+from spikefast.plot.spectra import comparison, count_histogram, histogram, scree
 
 __all__ = [
+    "comparison",
+    "count_histogram",
     "coverage",
     "embedding",
     "envelope",

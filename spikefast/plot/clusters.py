@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from spikefast._base.checks import check_count
 from spikefast._base.streams import Seed
 from spikefast._base.table import as_table
+from spikefast._engine import Engine
 from spikefast.clusters.counts import survey_counts
 from spikefast.clusters.error import clustering_error
 from spikefast.clusters.ifpca import cluster_on
@@ -99,15 +100,17 @@ def error_curve(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The clustering error as more and more of the result's ranked genes are kept."""
-    table, ranking = as_table(counts), result.ranking
+    table, ranking = as_table(counts).by_columns(), result.ranking
     if table.values.shape != (len(result.labels), len(result.tested)):
         raise ValueError("counts must be the table that the result came from")
     grid = (
         np.geomspace(min(5, len(ranking)), len(ranking), 20).round() if n_genes is None else n_genes
     )
     sizes = np.unique(np.clip(grid, 1, len(ranking)).astype(int))
+    engine = Engine(result.settings["rng"])
     runs = (
-        cluster_on(table, ranking[:size], result.size_factors, result.settings) for size in sizes
+        cluster_on(table, ranking[:size], result.size_factors, result.settings, engine)
+        for size in sizes
     )
     errors = [clustering_error(labels, truth) for _, labels in runs]
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from spikefast._base.blocks import as_blocks
 from spikefast._base.table import as_table
 from spikefast.plot.style import GREY, PALETTE, as_text, labelled, legend
-from spikefast.spikes.transforms import Transform, block_reader
+from spikefast.spikes.transforms import Transform, transformed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +31,7 @@ def coverage(
     shown = slice(0, d, -(-d // MOST_POINTS))
     positions = np.arange(1, d + 1)[shown]
     curves = np.empty((n, len(positions)))
-    block_reader(table, transform)(slice(0, n), shown, curves)
+    as_blocks(transformed(table, transform)).read(slice(0, n), shown, curves)
 
     ax = labelled(ax, "Position", r"$\log_{10}$(depth + 1)" if transform == "log10" else "Depth")
     ax.plot(positions, curves.T, color=GREY, lw=0.4, alpha=min(1, 3 / n**0.5), rasterized=True)

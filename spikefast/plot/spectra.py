@@ -1,5 +1,6 @@
 """Plots of eigenvalues."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -65,4 +66,21 @@ def histogram(
     else:
         ax.set_ylim(0, 1.35 * heights.max())
     legend(ax, loc="upper right")
+    return ax
+
+
+def count_histogram(counts: Sequence[int], *, ax: "Axes | None" = None) -> "Axes":
+    """How many genes have each number of spikes."""
+    ax = labelled(ax, "Spikes", "Genes")
+    ax.bar(*np.unique(counts, return_counts=True), color=BLUE)
+    ax.locator_params(integer=True)
+    return ax
+
+
+def comparison(results: Mapping[str, SpikeCount], *, ax: "Axes | None" = None) -> "Axes":
+    """Each method's count, from `methods.compare`."""
+    ax = labelled(ax, "Spikes", "")
+    bars = ax.barh(list(results), [result.n_spikes for result in results.values()], color=BLUE)
+    ax.bar_label(bars, padding=3)
+    ax.invert_yaxis()
     return ax

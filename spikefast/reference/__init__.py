@@ -1,7 +1,8 @@
 """The kernels in plain, dense numpy, as the papers print them."""
 
+from spikefast.reference.gram import scatter
 from spikefast.reference.negative_binomial import nb_distances, nb_fit
-from spikefast.reference.spectra import null_sampler, scatter_eigenvalues, spectrum_sampler
+from spikefast.reference.spectra import null_sampler, spectrum_sampler
 from spikefast.reference.stieltjes import sample_psi, sample_stieltjes
 
 __all__ = [
@@ -10,6 +11,6 @@ __all__ = [
     "null_sampler",
     "sample_psi",
     "sample_stieltjes",
-    "scatter_eigenvalues",
+    "scatter",
     "spectrum_sampler",
 ]

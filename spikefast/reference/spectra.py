@@ -1,4 +1,4 @@
-"""Spectra of data and of noise, by forming each matrix."""
+"""Spectra of noise, by forming each matrix."""
 
 import numpy as np
 
@@ -6,21 +6,8 @@ from spikefast._base.arrays import Floats
 from spikefast._base.blas import serial_blas
 from spikefast._base.law import NoiseLaw, quantiles
 from spikefast._base.streams import Sampler, SpectrumSampler
-from spikefast._base.table import BlockReader
 from spikefast._base.threads import run_tasks
-
-
-def scatter_eigenvalues(
-    read: BlockReader, shape: tuple[int, int], center: bool, workers: int = 1
-) -> Floats:
-    """The min(shape) eigenvalues of X'X, largest first; NaN if X is not finite or overflows."""
-    data = np.empty(shape)
-    with serial_blas(), np.errstate(all="ignore"):
-        read(slice(0, shape[0]), slice(0, shape[1]), data)
-        if center:
-            data -= data[0].copy()  # so that a constant feature is exactly 0
-            data -= data.mean(axis=0)
-        return _eigenvalues(data)
+from spikefast.reference.gram import PlainScatter
 
 
 def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1) -> Sampler:
@@ -62,11 +49,5 @@ def _replicate(law: NoiseLaw, n: int, d: int, spikes: Floats, seed: list[int]) -
     rng = np.random.default_rng(seed)
     variances = np.r_[spikes, quantiles(law, rng.random(d))]
     data = rng.standard_normal((n, len(variances))) * np.sqrt(variances)
-    return np.maximum(_eigenvalues(data), 0) / n
-
-
-def _eigenvalues(data: Floats) -> Floats:
-    gram = data @ data.T if data.shape[0] <= data.shape[1] else data.T @ data
-    if not np.isfinite(gram.trace()):
-        return np.full(len(gram), np.nan)
-    return np.linalg.eigvalsh(gram)[::-1].astype(float)
+    unit = np.sqrt(variances.max()) or 1.0
+    return np.maximum(PlainScatter(data / unit).eigenvalues(), 0) / n * unit**2

@@ -1,17 +1,24 @@
 """`count_spikes`: checks the options, and hands the spectrum to a rule."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from spikefast._base.checks import check_between, check_choice, check_count
 from spikefast._base.streams import Seed
+from spikefast._base.table import as_table
 from spikefast._engine import MOST_REPLICATES, Backend, Engine
 from spikefast.spikes import calibrated, paper
 from spikefast.spikes.bulk import Family, Noise, check_noise, effective_size
-from spikefast.spikes.decompose import as_spectrum
+from spikefast.spikes.decompose import Decomposition, as_spectrum
+from spikefast.spikes.gap_null import FOLLOWERS
 from spikefast.spikes.result import SpikeCount
+from spikefast.spikes.spectrum import Spectrum
+from spikefast.spikes.stages import Verdict
 from spikefast.spikes.transforms import Transform
 from spikefast.theory.gamma import PAPER_QUANTILE
 
+LARGEST_WHOLE = 2000  # over this order, Lanczos finds the leading eigenvalues sooner
+LEADING_COUNTS = (40, 120, 320)
 FEWEST_REPLICATES = 20
 PLAIN_REPLICATES = 2000
 CLOSE_CALL_REPLICATES = 16384
@@ -37,7 +44,7 @@ def count_spikes(
     Parameters
     ----------
     data
-        A samples x features array or DataFrame, or a `Spectrum`.
+        A samples x features array, sparse matrix, DataFrame or AnnData, or a `Spectrum`.
     noise
         "gamma" or "white" fits that family to the features' noise variances. A law, such as
         `PointMass(1.0)`, is taken as known.
@@ -74,17 +81,20 @@ def count_spikes(
     replicates = _replicates(n_sim, alpha, is_adaptive)
     engine = Engine(rng, workers, backend)
 
-    spectrum = as_spectrum(data, center, transform, engine)
-    limit = min(max_spikes or spectrum.rank, spectrum.rank, len(spectrum.eigenvalues))
-    common = alpha, limit, replicates, engine
-    n_noisy = spectrum.n_features
-    if not isinstance(model, Family):
-        verdict = paper.count_with_known_law(spectrum, model, *common, shrink=rule != "paper")
-    elif rule == "paper":
-        verdict = paper.count_with_fitted_law(spectrum, model, *common)
-    else:
-        verdict = calibrated.count_calibrated(spectrum, model, *common)
-        n_noisy = effective_size(spectrum)[1]
+    def count(spectrum: Spectrum) -> Verdict:
+        limit = min(max_spikes or spectrum.rank, spectrum.rank, len(spectrum.eigenvalues))
+        common = alpha, limit, replicates, engine
+        if not isinstance(model, Family):
+            return paper.count_with_known_law(spectrum, model, *common, shrink=rule != "paper")
+        if rule == "paper":
+            return paper.count_with_fitted_law(spectrum, model, *common)
+        return calibrated.count_calibrated(spectrum, model, *common)
+
+    for spectrum in _longer_and_longer(data, center, transform, engine):
+        verdict = count(spectrum)
+        if verdict.n_spikes == max_spikes or not _may_hide_more(spectrum, verdict):
+            break
+    n_noisy = effective_size(spectrum)[1] if is_adaptive else spectrum.n_features
 
     settings = {
         "noise": noise,
@@ -99,6 +109,32 @@ def count_spikes(
         "backend": backend,
     }
     return SpikeCount.from_verdict("Choi-Marron", verdict, spectrum, settings, n_noisy)
+
+
+def _longer_and_longer(
+    data: Any, center: bool, transform: Transform, engine: Engine
+) -> Iterator[Spectrum]:
+    """The whole spectrum where that is cheap, and else more and more of its top."""
+    if isinstance(data, Spectrum):
+        yield as_spectrum(data, center, transform, engine)
+        return
+    parts = Decomposition(as_table(data), center, transform, engine)
+    if parts.order <= LARGEST_WHOLE:
+        yield parts.whole()
+    else:
+        yield from map(parts.leading, LEADING_COUNTS)
+
+
+def _may_hide_more(spectrum: Spectrum, verdict: Verdict) -> bool:
+    """Whether spikes may lie beyond a truncated spectrum's end.
+
+    They may if the count is near that end. A run of equal spikes shows no gap until it is over, so
+    they also may if the remaining squares come to only a few times the last eigenvalue's.
+    """
+    if not spectrum.rest_square_sum:
+        return False
+    is_near_end = verdict.n_spikes + calibrated.FREE_REACH + FOLLOWERS > len(spectrum.eigenvalues)
+    return is_near_end or bool(spectrum.rest_square_sum < 100 * spectrum.eigenvalues[-1] ** 2)
 
 
 def _replicates(n_sim: int | None, alpha: float, is_adaptive: bool) -> int:

@@ -10,7 +10,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._base.arrays import Ints
-from spikefast._base.table import BLOCK_CELLS
+from spikefast._base.blocks import BLOCK_CELLS, is_sparse
+from spikefast._base.table import Table
+
+
+def find_redundancy(table: Table, center: bool) -> dict[str, Any]:
+    """As keywords for a Spectrum. Without centring, only a zero feature counts as constant."""
+    values = table.values
+    if is_sparse(values):
+        # Two random sums stand for a row: equal rows give the same bits, and no others do.
+        rows = values @ np.random.default_rng(0).uniform(1, 2, (values.shape[1], 2))
+        low, high = table.column_ranges()
+        n_constant = int(np.count_nonzero((low == high) & (center | (high == 0))))
+    else:
+        rows, n_constant = values, len(flat_rows(values.T, values[0] if center else 0))
+    groups = [group for group in equal_rows(rows) if rows[group[0]].any()]
+    return {
+        "empty_samples": tuple(map(table.sample, flat_rows(rows))),
+        "duplicated_samples": tuple(tuple(map(table.sample, group)) for group in groups),
+        "n_constant_features": n_constant,
+    }
 
 
 def flat_rows(values: NDArray[Any], levels: NDArray[Any] | int = 0) -> Ints:

@@ -35,7 +35,7 @@ class Spectrum:
     def __post_init__(self) -> None:
         check_count("n_samples", self.n_samples, least=2)
         check_count("n_features", self.n_features)
-        values = self._without_rounding(_as_descending(self.eigenvalues))
+        values = self._without_rounding(as_descending(self.eigenvalues))
         if self.is_whole:
             values = self._padded(values)
         else:
@@ -107,7 +107,7 @@ class Spectrum:
             )
 
 
-def _as_descending(eigenvalues: Any) -> Floats:
+def as_descending(eigenvalues: Any) -> Floats:
     values = np.asarray(eigenvalues)
     if values.dtype.kind not in "iuf":
         raise TypeError(f"eigenvalues must be real numbers, not text or {values.dtype.name}")

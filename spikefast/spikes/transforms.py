@@ -1,41 +1,46 @@
-"""The log transforms of read counts, applied to one block at a time."""
+"""The log transforms of read counts. They keep zeros, so a sparse matrix stays sparse."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from spikefast._base.arrays import Floats
+from spikefast._base.blocks import Blocks, is_sparse, per_entry, with_data
 from spikefast._base.checks import check_choice
-from spikefast._base.table import BlockReader, Table
+from spikefast._base.table import Table
 
 Transform: TypeAlias = Literal["log10", "log-normalize"] | None
 TRANSFORMS = (None, "log10", "log-normalize")
 
 
-def block_reader(table: Table, transform: Transform) -> BlockReader:
-    """Reads blocks of the transformed table in double precision."""
+def transformed(table: Table, transform: Transform) -> Any:
+    """The matrix for the kernels. A dense one is transformed a block at a time, as it is read."""
     values = table.values
-    check_choice("transform", transform, TRANSFORMS)
-    if transform is None:
-        return lambda samples, features, out: np.copyto(out, values[samples, features])
-    if not values.min() >= 0:
+    if check_choice("transform", transform, TRANSFORMS) is None:
+        return values
+    if not table.stored.min(initial=0) >= 0:
+        table.refuse_non_finite()
         table.refuse_cells(lambda block: block < 0, f"{transform} needs counts, none negative")
+    scales = None
+    if transform == "log-normalize":
+        table.refuse_non_finite()
+        scales = _depth_scales(np.asarray(values.sum(axis=1, dtype=float)).ravel())
 
-    def read_log10(samples: slice, features: slice, out: Floats) -> None:
-        np.log10(np.add(values[samples, features], 1.0, out=out, dtype=float), out=out)
+    def apply(counts: Any, scale: Floats | None, out: Floats) -> Floats:
+        if scale is None:
+            return np.log10(np.add(counts, 1.0, out=out, dtype=float), out=out)
+        return np.log1p(np.multiply(counts, scale, out=out), out=out)
 
-    if transform == "log10":
-        return read_log10
-    table.refuse_non_finite()
-    scales = depth_scales(values.sum(axis=1, dtype=float))
+    def read(samples: slice, features: slice, out: Floats) -> None:
+        apply(values[samples, features], None if scales is None else scales[samples, None], out)
 
-    def read_normalized(samples: slice, features: slice, out: Floats) -> None:
-        np.log1p(np.multiply(values[samples, features], scales[samples, None], out=out), out=out)
-
-    return read_normalized
+    if not is_sparse(values):
+        return Blocks(read, values.shape)
+    by_entry = None if scales is None else per_entry(values, scales, axis=0)
+    return with_data(values, apply(values.data, by_entry, np.empty(len(values.data))))
 
 
-def depth_scales(depths: Floats) -> Floats:
+def _depth_scales(depths: Floats) -> Floats:
     """What brings each sample to the median depth. An empty sample stays empty."""
     filled = depths > 0
     median = np.median(depths[filled]) if filled.any() else 1.0

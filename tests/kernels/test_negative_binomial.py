@@ -78,7 +78,7 @@ def test_the_backends_agree_within_monte_carlo_error(instruction_set):
     fast, plain = (sf.nb_goodness_of_fit(counts, 999, backend=b) for b in ("fast", "reference"))
     # At low counts a median can fall on either side of a jump, so a few genes differ by more.
     assert np.quantile(abs(fast.pvalues - plain.pvalues), 0.8) < 0.06
-    assert abs((fast.pvalues - plain.pvalues).mean()) < 0.02
+    assert abs((fast.pvalues - plain.pvalues).mean()) < 0.035  # four standard errors
     assert np.median(abs(fast.statistic / plain.statistic - 1)) < 0.06
 
 

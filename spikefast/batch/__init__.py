@@ -1,0 +1,1 @@
+"""Counts for many matrices at once."""

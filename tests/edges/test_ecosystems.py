@@ -1,0 +1,107 @@
+import subprocess
+import sys
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import spikefast as sf
+from spikefast.sklearn import IFPCA, SpikePCA
+
+LOGGED = np.log10(sf.simulate.coverage(120, 600, 4, rng=0) + 1)
+COUNTS, TRUTH, _ = sf.simulate.clustered_counts(60, 500, 3, fold_change=20, rng=0)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@parametrize_with_checks([SpikePCA(), IFPCA(n_sim=99, n_restarts=3)])
+def test_the_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_every_way_in_gives_the_same_count():
+    adata = anndata.AnnData(LOGGED)
+    sf.tl.count_spikes(adata)
+    forms = LOGGED, pd.DataFrame(LOGGED), np.float32(LOGGED), sparse.csr_array(LOGGED), adata
+    counts = [sf.count_spikes(form).n_spikes for form in forms]
+    assert {*counts, adata.uns["spikes"]["n_spikes"], SpikePCA().fit(LOGGED).n_components_} == {4}
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_spike_pca_is_pca_with_the_count(form):
+    ours, theirs = (
+        SpikePCA(whiten=True).fit(form(LOGGED)),
+        PCA(4, whiten=True, svd_solver="full").fit(LOGGED),
+    )
+    np.testing.assert_allclose(ours.transform(form(LOGGED)), theirs.transform(LOGGED), atol=1e-6)
+    np.testing.assert_allclose(ours.explained_variance_ratio_, theirs.explained_variance_ratio_)
+    np.testing.assert_allclose(
+        ours.inverse_transform(np.eye(4)), theirs.inverse_transform(np.eye(4))
+    )
+
+
+def test_pure_noise_still_gives_a_pipeline_one_column():
+    noise = sf.simulate.spiked_gaussian(50, 80, rng=0)
+    assert SpikePCA().fit_transform(noise).shape == (50, 1)
+    assert SpikePCA(min_components=0).fit_transform(noise).shape == (50, 0)
+
+
+def test_pipelines_cluster():
+    steps = make_pipeline(SpikePCA(), KMeans(3, n_init=10, random_state=0)).set_output(
+        transform="pandas"
+    )
+    assert (
+        sf.clustering_error(
+            steps.fit_predict(np.log1p(COUNTS / COUNTS.mean(1)[:, None] * 99)), TRUTH
+        )
+        == 0
+    )
+    assert np.array_equal(make_pipeline(IFPCA(3)).fit_predict(COUNTS), sf.ifpca(COUNTS, 3).labels)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_anndata_options_and_a_round_trip(tmp_path):
+    adata = anndata.AnnData(np.zeros(COUNTS.shape), layers={"counts": sparse.csr_matrix(COUNTS)})
+    adata.var["keep"] = keep = np.arange(500) % 5 > 0
+    options = {"layer": "counts", "mask_var": "keep", "key_added": "k"}
+    assert sf.tl.count_spikes(adata, transform="log-normalize", **options) is None
+    clustered = sf.tl.ifpca(adata, 3, copy=True, **{**options, "key_added": "c", "mask_var": keep})
+    assert "c" not in adata.obs
+
+    clustered.write_h5ad(tmp_path / "a.h5ad")
+    saved, expected = anndata.read_h5ad(tmp_path / "a.h5ad"), sf.ifpca(COUNTS[:, keep], 3)
+    assert (
+        saved.uns["k"]["n_spikes"]
+        == sf.count_spikes(COUNTS[:, keep], transform="log-normalize").n_spikes
+    )
+    assert list(saved.obs["c"]) == list(map(str, expected.labels))
+    assert np.array_equal(saved.var["c_selected"][keep], expected.selected)
+    assert not saved.var["c_selected"][~keep].any()
+    assert saved.obsm["X_c"].shape == expected.embedding.shape
+    with pytest.raises(KeyError, match="no layer 'raw'"):
+        sf.tl.ifpca(adata, 3, layer="raw")
+
+
+def test_the_core_needs_no_extra_and_a_missing_one_says_how_to_install():
+    program = """if True:
+        import sys
+        sys.modules.update(dict.fromkeys(["pandas", "matplotlib", "sklearn", "anndata"]))
+        import spikefast as sf
+        sf.count_spikes_many({"a": sf.simulate.coverage(20, 300)})["a"]
+        sf.ifpca(sf.simulate.clustered_counts(20, 100).counts, 2)
+        for use in lambda: sf.sklearn, lambda: sf.tl.ifpca(0, 2), lambda:
+        sf.io.read_matrix(sf.__file__):
+            try:
+                use()
+            except ImportError as error:
+                print(error)
+    """
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert all(
+        f'pip install "spikefast[{extra}]"' in printed for extra in ("sklearn", "anndata", "io")
+    )

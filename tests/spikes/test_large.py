@@ -1,0 +1,128 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy import sparse
+
+import spikefast as sf
+
+
+def sparse_counts(n, d, n_groups=4, seed=0):
+    rng = np.random.default_rng(seed)
+    rates = 0.1 * rng.lognormal(0, 0.6, (n_groups, d))
+    return rng.poisson(rates[rng.integers(n_groups, size=n)])
+
+
+def wide_indices(matrix):
+    matrix = sparse.csr_array(matrix)
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    return matrix
+
+
+FORMATS = [sparse.csr_matrix, sparse.csc_array, sparse.coo_array, wide_indices]
+
+
+@given(
+    arrays(
+        st.sampled_from([np.uint8, np.int64, np.float32]),
+        array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=14),
+        elements=st.sampled_from([0, 0, 1, 200]),
+    ),
+    st.sampled_from(FORMATS),
+    st.booleans(),
+    st.sampled_from([None, "log10", "log-normalize"]),
+)
+def test_sparse_and_dense_spectra_agree(data, make, center, transform):
+    dense, lean = (sf.spectrum(x, center=center, transform=transform) for x in (data, make(data)))
+    np.testing.assert_allclose(lean.eigenvalues, dense.eigenvalues, atol=1e-9)
+    for name in "empty_samples", "duplicated_samples", "n_constant_features":
+        assert getattr(lean, name) == getattr(dense, name)
+
+
+@pytest.mark.parametrize("backend", ["fast", "reference"])
+@pytest.mark.parametrize("make", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(450, 900), (900, 450), (30, 50)])
+def test_leading_eigenvalues_and_traces_match_the_whole(shape, make, backend):
+    data = sparse_counts(*shape) * 1e-30
+    whole = sf.spectrum(data).eigenvalues
+    top = sf.spectrum(make(data), leading=8, backend=backend)
+    np.testing.assert_allclose(top.eigenvalues, whole[:8], rtol=1e-7)
+    assert top.rest_sum / whole[8:].sum() == pytest.approx(1)
+    assert top.rest_square_sum / np.square(whole[8:]).sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("options", [{}, {"rule": "paper"}, {"noise": "white"}])
+def test_a_count_from_the_leading_eigenvalues_is_the_same(options, monkeypatch):
+    data = sparse_counts(700, 500)
+    expected = sf.count_spikes(data, transform="log10", **options)
+    monkeypatch.setattr(sf.spikes.count, "LARGEST_WHOLE", 100)
+    monkeypatch.setattr(sparse.csr_array, "toarray", None)
+    found = sf.count_spikes(sparse.csr_array(data), transform="log10", **options)
+    assert not found.spectrum.is_whole
+    assert found.n_spikes == expected.n_spikes >= 3
+    assert found.explained_variance_ratio == pytest.approx(expected.explained_variance_ratio)
+
+
+def test_more_eigenvalues_are_fetched_for_a_long_run_of_spikes(monkeypatch):
+    monkeypatch.setattr(sf.spikes.count, "LARGEST_WHOLE", 100)
+    assert sf.count_spikes(sf.simulate.spiked_gaussian(400, 900, [40] * 70, rng=0)).n_spikes == 70
+
+
+def test_the_eigenvalues_of_a_truncated_pca_can_be_reused():
+    from sklearn.decomposition import PCA
+
+    data = sparse.csr_array(sparse_counts(300, 500).astype(float))
+    pca = PCA(20, svd_solver="arpack", random_state=0).fit(data)
+    assert sf.count_spikes(sf.spectrum(data, leading=pca.explained_variance_)).n_spikes == 3
+    with pytest.raises(ValueError, match="total variance"):
+        sf.spectrum(data, leading=pca.singular_values_**2)
+
+
+def test_unsorted_and_repeated_entries_are_summed_and_left_alone():
+    indices = np.array([2, 0, 2, 1, 0])
+    matrix = sparse.csr_array(([1.0, 2, 3, 4, 5], indices.copy(), [0, 3, 4, 5]), shape=(3, 3))
+    found = sf.spectrum(matrix).eigenvalues
+    assert np.array_equal(matrix.indices, indices)
+    np.testing.assert_allclose(found, sf.spectrum(matrix.toarray()).eigenvalues)
+
+
+def test_bad_sparse_input_is_named():
+    matrix = sparse.csc_array(np.arange(12.0).reshape(3, 4))
+    matrix.data[3] = np.nan
+    with pytest.raises(ValueError, match=r"NaN.*sample 1, feature 1"):
+        sf.count_spikes(matrix)
+    matrix.indices[0] = 10**6
+    with pytest.raises(ValueError, match="corrupt"):
+        sf.count_spikes(matrix)
+
+
+def test_an_offset_in_a_sparse_matrix_costs_no_precision():
+    data = sparse_counts(40, 60).astype(float)
+    expected = sf.spectrum(data).eigenvalues
+    data[:, :5] += 1e10
+    np.testing.assert_allclose(sf.spectrum(sparse.csr_array(data)).eigenvalues, expected)
+
+
+def test_a_memory_map_is_read_in_blocks(tmp_path):
+    data = sf.simulate.spiked_gaussian(60_000, 100, [9, 5], rng=0).astype(np.float32)
+    np.save(tmp_path / "x.npy", data)
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    sf.count_spikes(data[:200])  # so that imports are not measured
+    tracemalloc.start()
+    count = sf.count_spikes(mapped).n_spikes
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 2
+    assert peak < data.nbytes / 2
+
+
+@pytest.mark.parametrize("make", FORMATS)
+@pytest.mark.parametrize("screen", ["nb", "ks"])
+def test_clustering_is_the_same_for_sparse_counts(make, screen):
+    counts = sf.simulate.clustered_counts(40, 300, rng=0).counts // 20
+    dense, lean = (sf.ifpca(x, 2, screen, n_sim=199) for x in (counts, make(counts)))
+    assert np.array_equal(lean.pvalues, dense.pvalues)
+    np.testing.assert_allclose(lean.embedding, dense.embedding, atol=1e-8)
