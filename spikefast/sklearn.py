@@ -1,6 +1,6 @@
 """Estimators for scikit-learn."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -147,13 +147,13 @@ class IFPCA(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "IFPCA":
         X = validate_data(self, X, **_INPUT)
-        self.screen_: Any = (
+        self.screen_ = screen = (
             self.screen if self.screen != "auto" else "nb" if are_counts(as_table(X)) else "ks"
         )
         self.result_ = result = ifpca(
             X,
             self.n_clusters,
-            self.screen_,
+            cast(Any, screen),
             n_genes=self.n_genes,
             embedding=self.embedding,
             n_sim=self.n_sim,

@@ -8,7 +8,7 @@ from spikefast._base.arrays import Floats
 from spikefast._base.blas import serial_blas
 from spikefast._base.threads import checkpoint
 
-LANCZOS_TOLERANCE = 1e-5  # of a residual; the eigenvalue is off by about its square
+LANCZOS_TOLERANCE = 1e-4  # of a residual; the eigenvalue is off by about its square
 
 
 class Scatter(ABC):

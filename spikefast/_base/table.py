@@ -39,7 +39,8 @@ class Table:
 
     def column_ranges(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each feature's least and greatest value."""
-        low, high = self.values.min(axis=0), self.values.max(axis=0)
+        values = self.by_columns().values
+        low, high = values.min(axis=0), values.max(axis=0)
         return (low.toarray().ravel(), high.toarray().ravel()) if is_sparse(low) else (low, high)
 
     def columns(self, features: slice | Ints) -> Floats:

@@ -58,7 +58,7 @@ def read_matrix(
 def _read_npy(path: Path, features_in_rows: bool) -> Any:
     pd = require("pandas", extra="io")
     try:
-        values = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call, unused-ignore]
+        values = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise ValueError(f"not a complete .npy array of numbers ({error})") from error
     if values.ndim != 2 or values.dtype.kind not in "biuf":

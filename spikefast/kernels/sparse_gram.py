@@ -11,7 +11,7 @@ from spikefast._base.threads import run_tasks, spans
 from spikefast.kernels._sparse import Rows
 from spikefast.kernels.gram import descending_eigenvalues, lower_square_sum
 
-ENTRIES_IN_A_TASK = 2**21
+ENTRIES_IN_A_TASK = 2**20
 
 
 class SparseScatter(Scatter):
@@ -26,21 +26,25 @@ class SparseScatter(Scatter):
             by_feature = with_data(by_feature, by_feature.data.astype(float, copy=False))
             if center and (shifted := _without_offsets(by_feature)) is not None:
                 matrix = by_feature = shifted
-            samples, features = Rows(matrix.tocsr()), Rows(by_feature)
-            self.short, self.long = (samples, features) if n <= d else (features, samples)
-            means = self._product(features, np.ones(n), d) * center / n
+            features = Rows(by_feature)
+            means = features.times(np.ones(n)) * center / n
             if n <= d:
-                self.a, self.b = (
-                    np.ones(n),
-                    self._product(samples, means, n) - _dot(means, means) / 2,
-                )
+                self.long = features
+                self.a, self.b = np.ones(n), by_feature @ means - _dot(means, means) / 2
             else:
+                self.long = Rows(matrix.tocsr())
                 self.a, self.b = means * n, means / 2
             self.trace = max(_dot(by_feature.data, by_feature.data) - 2 * _dot(self.a, self.b), 0.0)
 
     def times(self, vector: Floats) -> Floats:
-        across = self._product(self.long, vector, self.length)
-        product = self._product(self.short, across, self.order)
+        parts = spans(self.length, -(-self.length // min(16, 1 + self.nnz // ENTRIES_IN_A_TASK)))
+        shares = np.zeros((len(parts), self.order))
+
+        def multiply(i: int) -> None:
+            self.long.add_square_times(vector, parts[i].start, parts[i].stop, shares[i])
+
+        run_tasks(multiply, range(len(parts)), self.workers)
+        product = shares.sum(axis=0)
         return product - self.a * _dot(self.b, vector) - self.b * _dot(self.a, vector)
 
     def lower(self) -> Floats:
@@ -64,23 +68,13 @@ class SparseScatter(Scatter):
 
     def _bands(self) -> list[slice]:
         products_in_a_row = (self.nnz / self.order) * (self.nnz / self.length) + 1
-        return spans(
-            self.order, min(BLOCK_CELLS // 4 // self.order, int(2**24 / products_in_a_row))
-        )
+        return spans(self.order, min(2 * BLOCK_CELLS // self.order, int(2**25 / products_in_a_row)))
 
     def _fill(self, rows: slice, band: Floats) -> None:
-        self.short.add_gram_rows(self.long, rows.start, band)
+        self.long.add_square_band(rows.start, band)
         width = band.shape[1]
         band -= self.a[rows, None] * self.b[:width]
         band -= self.b[rows, None] * self.a[:width]
-
-    def _product(self, rows: Rows, vector: Floats, size: int) -> Floats:
-        out = np.empty(size)
-        parts = spans(size, size * ENTRIES_IN_A_TASK // max(self.nnz, 1) // 2)
-        run_tasks(
-            lambda part: rows.multiply(vector, out, part.start, part.stop), parts, self.workers
-        )
-        return out
 
 
 def _dot(x: Floats, y: Floats) -> float:

@@ -8,7 +8,7 @@ from spikefast._base.streams import Seed
 from spikefast._base.table import as_table
 from spikefast._engine import MOST_REPLICATES, Backend, Engine
 from spikefast.spikes import calibrated, paper
-from spikefast.spikes.bulk import Family, Noise, check_noise, effective_size
+from spikefast.spikes.bulk import Bulk, Family, Noise, check_noise, effective_size
 from spikefast.spikes.decompose import Decomposition, as_spectrum
 from spikefast.spikes.gap_null import FOLLOWERS
 from spikefast.spikes.result import SpikeCount
@@ -16,9 +16,10 @@ from spikefast.spikes.spectrum import Spectrum
 from spikefast.spikes.stages import Verdict
 from spikefast.spikes.transforms import Transform
 from spikefast.theory.gamma import PAPER_QUANTILE
+from spikefast.theory.psi import Psi
 
 LARGEST_WHOLE = 2000  # over this order, Lanczos finds the leading eigenvalues sooner
-LEADING_COUNTS = (40, 120, 320)
+LEADING_COUNTS = (24, 96, 320)
 FEWEST_REPLICATES = 20
 PLAIN_REPLICATES = 2000
 CLOSE_CALL_REPLICATES = 16384
@@ -128,13 +129,19 @@ def _longer_and_longer(
 def _may_hide_more(spectrum: Spectrum, verdict: Verdict) -> bool:
     """Whether spikes may lie beyond a truncated spectrum's end.
 
-    They may if the count is near that end. A run of equal spikes shows no gap until it is over, so
-    they also may if the remaining squares come to only a few times the last eigenvalue's.
+    They may if the count is near that end. A run of equal spikes shows no gap until it is over. In
+    the middle of one, either the last eigenvalue is over the edge of the noise fitted to the rest,
+    or the run dominates that fit, and the remaining squares come to only a few times its own.
     """
     if not spectrum.rest_square_sum:
         return False
-    is_near_end = verdict.n_spikes + calibrated.FREE_REACH + FOLLOWERS > len(spectrum.eigenvalues)
-    return is_near_end or bool(spectrum.rest_square_sum < 100 * spectrum.eigenvalues[-1] ** 2)
+    known, last = len(spectrum.eigenvalues), spectrum.eigenvalues[-1]
+    bulk = Bulk(spectrum, Family(is_white=False))
+    return bool(
+        verdict.n_spikes + calibrated.FREE_REACH + FOLLOWERS > known
+        or spectrum.rest_square_sum < 100 * last**2
+        or last > Psi.of_size(bulk.law(known), bulk.n, bulk.d).edge
+    )
 
 
 def _replicates(n_sim: int | None, alpha: float, is_adaptive: bool) -> int:

@@ -66,9 +66,12 @@ def test_a_count_from_the_leading_eigenvalues_is_the_same(options, monkeypatch):
     assert found.explained_variance_ratio == pytest.approx(expected.explained_variance_ratio)
 
 
-def test_more_eigenvalues_are_fetched_for_a_long_run_of_spikes(monkeypatch):
+@pytest.mark.parametrize("spikes", [[40] * 70, [7] * 28], ids=["strong", "modest"])
+def test_more_eigenvalues_are_fetched_for_a_long_run_of_spikes(spikes, monkeypatch):
     monkeypatch.setattr(sf.spikes.count, "LARGEST_WHOLE", 100)
-    assert sf.count_spikes(sf.simulate.spiked_gaussian(400, 900, [40] * 70, rng=0)).n_spikes == 70
+    assert sf.count_spikes(sf.simulate.spiked_gaussian(900, 1200, spikes, rng=0)).n_spikes == len(
+        spikes
+    )
 
 
 def test_the_eigenvalues_of_a_truncated_pca_can_be_reused():
