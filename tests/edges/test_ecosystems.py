@@ -94,8 +94,8 @@ def test_the_core_needs_no_extra_and_a_missing_one_says_how_to_install():
         import spikefast as sf
         sf.count_spikes_many({"a": sf.simulate.coverage(20, 300)})["a"]
         sf.ifpca(sf.simulate.clustered_counts(20, 100).counts, 2)
-        for use in lambda: sf.sklearn, lambda: sf.tl.ifpca(0, 2), lambda:
-        sf.io.read_matrix(sf.__file__):
+        uses = [lambda: sf.sklearn, lambda: sf.tl.ifpca(0, 2)]
+        for use in *uses, lambda: sf.io.read_matrix(sf.__file__):
             try:
                 use()
             except ImportError as error:
