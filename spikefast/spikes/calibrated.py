@@ -10,6 +10,7 @@ from spikefast._base.arrays import Floats
 from spikefast._engine import Engine
 from spikefast.spikes.bulk import Bulk, Family, effective_size
 from spikefast.spikes.gap_null import FOLLOWERS, GapNulls, gaps
+from spikefast.spikes.search import FREE_REACH, last_rejection
 from spikefast.spikes.spectrum import Spectrum
 from spikefast.spikes.stages import Verdict, stage_table
 from spikefast.theory.discrete import PointMass
@@ -17,7 +18,6 @@ from spikefast.theory.gamma import dispersions
 
 # A law with d x shape under this has its variance in a handful of features: spikes, not noise.
 FEWEST_NOISY_FEATURES = 8
-FREE_REACH = 8  # stages past the last rejection that are tested at the plain level
 SETTLED = 3.0  # standard errors between a gap and its threshold
 
 
@@ -45,7 +45,7 @@ def count_calibrated(
     observed = gaps(values[: n_stages + followers], followers)
     nulls = GapNulls(bulk, n_stages, followers, alpha, n_sim, engine)
     while True:
-        count, handicaps = _last_rejection(observed, nulls.thresholds)
+        count, handicaps = last_rejection(values, observed, nulls.thresholds, alpha)
         # Only the last rejection and the stages after it can change the count.
         margins = abs(observed / handicaps - nulls.thresholds)
         close = np.flatnonzero(margins < SETTLED * nulls.errors).tolist()
@@ -64,29 +64,6 @@ def count_calibrated(
         **bulk.parameters(slice(1, n_shown + 1)),
     )
     return Verdict(count, stages, bulk.law(count), count == n_stages)
-
-
-def _last_rejection(observed: Floats, thresholds: Floats) -> tuple[int, Floats]:
-    """The count, and the factor by which each stage's threshold was raised.
-
-    Equal spikes hide each other, so the search goes on past stages that do not reject. Each is one
-    more chance of a false alarm, and deep in a skewed bulk the slope alone can pass for a gap. So
-    the further it goes, the larger the gap it asks for: in the end twice the stage's own threshold,
-    and no less than the threshold where the search began.
-    """
-    distances = np.arange(1, len(observed) + 1)
-    factors = np.sqrt(distances / FREE_REACH).clip(1, 2)
-
-    def handicaps_from(start: int) -> Floats:
-        factor = factors[: len(observed) - start]
-        return np.maximum(factor, (factor - 1) * thresholds[start : start + 1] / thresholds[start:])
-
-    handicaps, count = handicaps_from(0), 0
-    for stage in np.flatnonzero(observed > thresholds):
-        if observed[stage] > thresholds[stage] * handicaps[stage]:
-            count = int(stage) + 1
-            handicaps[count:] = handicaps_from(count)
-    return count, handicaps
 
 
 def _has_no_noise(spectrum: Spectrum, order: int) -> bool:

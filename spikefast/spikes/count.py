@@ -12,6 +12,7 @@ from spikefast.spikes.bulk import Bulk, Family, Noise, check_noise, effective_si
 from spikefast.spikes.decompose import Decomposition, as_spectrum
 from spikefast.spikes.gap_null import FOLLOWERS
 from spikefast.spikes.result import SpikeCount
+from spikefast.spikes.search import FREE_REACH
 from spikefast.spikes.spectrum import Spectrum
 from spikefast.spikes.stages import Verdict
 from spikefast.spikes.transforms import Transform
@@ -138,7 +139,7 @@ def _may_hide_more(spectrum: Spectrum, verdict: Verdict) -> bool:
     known, last = len(spectrum.eigenvalues), spectrum.eigenvalues[-1]
     bulk = Bulk(spectrum, Family(is_white=False))
     return bool(
-        verdict.n_spikes + calibrated.FREE_REACH + FOLLOWERS > known
+        verdict.n_spikes + FREE_REACH + FOLLOWERS > known
         or spectrum.rest_square_sum < 100 * last**2
         or last > Psi.of_size(bulk.law(known), bulk.n, bulk.d).edge
     )
