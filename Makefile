@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
 
-.PHONY: demo test lint bench speed clean
+.PHONY: demo test lint bench speed accuracy sanitize portable clean
 
 demo: .venv/built
 	$(BIN)/python -m spikefast demo
@@ -22,6 +22,9 @@ bench: .venv/built .venv/extra-bench
 
 speed: .venv/built
 	$(BIN)/python bench/speed.py
+
+accuracy: .venv/built
+	$(BIN)/python bench/accuracy.py
 
 clean:
 	rm -rf .venv build dist *.egg-info

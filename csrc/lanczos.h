@@ -41,15 +41,36 @@ SF_INLINE void subtract_multiple(sf_lanes *restrict x, const float *restrict fac
         EACH_LANE(l) x[i][l] -= factor[l] * y[i][l];
 }
 
+/* x -= factor y, and the new x's overlap with the next vector, which is no longer than y. */
+SF_INLINE void subtract_and_dot(sf_lanes *restrict x, float *restrict factor, sf_lanes *y, int rows,
+                                sf_lanes *next, int next_rows)
+{
+    sf_lanes even = {0}, odd = {0};
+    int i = 0;
+    for (; i + 1 < next_rows; i += 2) {
+        EACH_LANE(l) {
+            x[i][l] -= factor[l] * y[i][l];
+            x[i + 1][l] -= factor[l] * y[i + 1][l];
+            even[l] += x[i][l] * next[i][l];
+            odd[l] += x[i + 1][l] * next[i + 1][l];
+        }
+    }
+    subtract_multiple(x + i, factor, y + i, rows - i);
+    if (i < next_rows)
+        EACH_LANE(l) even[l] += x[i][l] * next[i][l];
+    EACH_LANE(l) factor[l] = even[l] + odd[l];
+}
+
 /* Modified Gram-Schmidt against u_last .. u_0. The newest vectors hold the large parts, and taking
  * those off first keeps rounding errors from growing step by step. */
-static void orthogonalise(const sf_lanczos *run, sf_lanes *x, int last)
+static void orthogonalise(const sf_lanczos *run, sf_lanes *restrict x, int last)
 {
-    for (int j = last; j >= 0; j--) {
-        sf_lanes overlap;
-        dot(overlap, basis_vector(run, j), x, basis_rows(run, j));
-        subtract_multiple(x, overlap, basis_vector(run, j), basis_rows(run, j));
-    }
+    sf_lanes overlap;
+    dot(overlap, basis_vector(run, last), x, basis_rows(run, last));
+    for (int j = last; j > 0; j--)
+        subtract_and_dot(x, overlap, basis_vector(run, j), basis_rows(run, j),
+                         basis_vector(run, j - 1), basis_rows(run, j - 1));
+    subtract_multiple(x, overlap, run->basis, run->n_singles);
 }
 
 /* Scale x to length 1 and give its old length. If its square is not over `rounding`, both become 0. */

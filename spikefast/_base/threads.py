@@ -2,8 +2,9 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -11,12 +12,27 @@ from spikefast._base.blas import host_threads
 from spikefast._base.checks import check_count
 
 _Task = TypeVar("_Task")
+_team: ContextVar[ThreadPoolExecutor | None] = ContextVar("team", default=None)
 _watched: ContextVar[tuple[threading.Event, ...]] = ContextVar("watched", default=())
 
 
 def resolve_workers(workers: int | None) -> int:
     """`None` means as many threads as BLAS is allowed now, so that a host's limit is obeyed."""
     return host_threads() if workers is None else check_count("workers", workers, most=1024)
+
+
+@contextmanager
+def team(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Let the `run_tasks` inside share helper threads, which start when needed and end with it."""
+    if (shared := _team.get()) is not None:
+        yield shared
+        return
+    with ThreadPoolExecutor(max(workers - 1, 1), thread_name_prefix="spikefast") as pool:
+        token = _team.set(pool)
+        try:
+            yield pool
+        finally:
+            _team.reset(token)
 
 
 def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: int) -> None:
@@ -46,12 +62,15 @@ def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: i
 
     if n_helpers < 1:
         return work()
-    with ThreadPoolExecutor(n_helpers, thread_name_prefix="spikefast") as pool:
+    with team(workers) as pool:
+        helpers = []
         try:
-            helpers = [pool.submit(help_out, _watched.get()) for _ in range(n_helpers)]
+            for _ in range(n_helpers):
+                helpers.append(pool.submit(help_out, _watched.get()))
             work()
             for helper in helpers:
-                helper.result()
+                if not helper.cancel():
+                    helper.result()
         finally:
             stop.set()
     checkpoint()

@@ -9,7 +9,6 @@ from spikefast._base.arrays import Floats, frozen
 from spikefast._base.checks import check_count
 from spikefast._base.law import NoiseLaw, upper_bound
 from spikefast._base.streams import Seed, stream_key
-from spikefast._base.threads import run_tasks
 from spikefast._engine import Backend, Engine
 from spikefast.envelope.result import PsiCurves, PsiEnvelope
 from spikefast.spikes.bulk import Bulk, Family, Noise, check_noise, effective_size
@@ -143,15 +142,12 @@ def _ratios_to_own_fits(
     n = rests[0].n
     sums, squares = np.transpose([rest.sums(unit) for rest in rests])
     laws = family.laws(sums * unit / d, family.dispersions(sums, squares, n, d))
-    ratios = np.empty((len(rests), len(GRID)))
-
-    def compare(index: int) -> None:
-        theory = Psi.of_size(laws[index], n, d)
+    ratios = []
+    for rest, law in zip(rests, laws, strict=True):
+        theory = Psi.of_size(law, n, d)
         alpha = theory.pole * GRID
-        ratios[index] = rests[index].psi(engine, alpha) / theory(alpha)
-
-    run_tasks(compare, range(len(rests)), engine.workers)
-    return ratios
+        ratios.append(rest.psi(engine, alpha) / theory(alpha))
+    return np.array(ratios)
 
 
 def _largest_departures(curves: Floats) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 
 # All are shares of the top eigenvalue's own scatter. A Ritz value is off by about the square of its
 # residual, and most lanes run well past this one while they wait for the slowest.
-cdef double RESIDUAL_TOLERANCE = 0.1
+cdef double RESIDUAL_TOLERANCE = 0.25
 cdef double BRACKET_WIDTH = 0.02
 cdef double TOP_WIDTH = 0.004
 
@@ -23,7 +23,7 @@ cdef void converge(
     sf_lanes *low, sf_lanes *high,
 ) noexcept nogil:
     """Step until every lane has converged, and leave brackets on the leading Ritz values."""
-    cdef int goal = 6 + 2 * n_leading + <int>(scatter ** -0.5), rank
+    cdef int goal = 4 + 2 * n_leading + <int>(scatter ** -0.5), rank
     while True:
         while run.steps < min(goal, most_steps):
             loops().lanczos_step(run, stream)

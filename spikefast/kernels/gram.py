@@ -8,11 +8,11 @@ from spikefast._base.arrays import Floats
 from spikefast._base.blas import serial_blas
 from spikefast._base.blocks import BLOCK_CELLS, Blocks
 from spikefast._base.scatter import Scatter
-from spikefast._base.threads import run_tasks, spans
+from spikefast._base.threads import run_tasks, spans, team
 from spikefast.kernels._lapack import add_gram_tile, symmetric_eigenvalues, symmetric_product
 
-WIDEST_TILE = 512
-FLOPS_WORTH_A_THREAD = 2e7
+WIDEST_TILE = 724  # the largest Gram matrix of which two parts are affordable
+FLOPS_UNIT = 3e6  # two parts from 8 times this, four from 64 times
 
 
 class DenseScatter(Scatter):
@@ -52,25 +52,50 @@ def lower_square_sum(band: Floats) -> float:
 
 
 def _lower_gram(matrix: Blocks, center: bool, workers: int) -> Floats:
-    """XX' or X'X. The tiles do not depend on the workers, so neither does the rounding.
+    """XX' or X'X. How the work is cut does not depend on the workers, so neither does the rounding.
 
     Centring subtracts the first sample from each block, and the mean of what is left from the Gram
     matrix. That takes one pass, removes any offset, and makes a constant feature exactly 0.
     """
-    read, (n, d) = matrix
-    is_wide = n <= d
-    order, length = sorted((n, d))
-    is_small = order * order * length < FLOPS_WORTH_A_THREAD
-    workers = 1 if is_small else workers
-    panels = spans(order, order if is_small else min(WIDEST_TILE, -(-order // 2)))
-    tiles = sorted(combinations_with_replacement(panels, 2), key=lambda pair: pair[0] == pair[1])
-    stretches = spans(length, max(BLOCK_CELLS // order, 128))
-
-    gram, sums = np.zeros((order, order)), np.zeros(order)
-    buffer = np.empty(order * -(-length // len(stretches)))
+    n, d = matrix.shape
+    order, length = sorted(matrix.shape)
     origin = np.zeros((1, d))
     if center:
-        read(slice(0, 1), slice(0, d), origin)
+        matrix.read(slice(0, 1), slice(0, d), origin)
+    # A small Gram matrix is summed from parts, which threads build with no waiting on each other.
+    worthwhile = (order**2 * length / FLOPS_UNIT) ** (1 / 3)
+    n_parts = 2 ** int(np.log2(max(min(2 * BLOCK_CELLS / order**2, worthwhile, 8), 1)))
+    stripes, parts = spans(length, -(-length // n_parts)), {}
+
+    def build(stripe: slice) -> None:
+        with np.errstate(all="ignore"):
+            parts[stripe.start] = _partial_gram(
+                matrix, origin, stripe, n_parts, workers // n_parts or 1
+            )
+
+    with team(workers):
+        run_tasks(build, stripes, workers)
+    gram, sums = parts[0]
+    for stripe in stripes[1:]:
+        gram += parts[stripe.start][0]
+        sums += parts[stripe.start][1]
+    if center:
+        _remove_means(gram, n, None if n <= d else sums)
+    return gram
+
+
+def _partial_gram(
+    matrix: Blocks, origin: Floats, stripe: slice, n_parts: int, workers: int
+) -> tuple[Floats, Floats]:
+    """What a stripe of the longer side adds to the Gram matrix and to the features' sums."""
+    read, (n, d) = matrix
+    order, length = min(n, d), stripe.stop - stripe.start
+    panels = spans(order, WIDEST_TILE)
+    tiles = sorted(combinations_with_replacement(panels, 2), key=lambda pair: pair[0] == pair[1])
+    stretches = spans(length, max(BLOCK_CELLS // n_parts // order, 256))
+    gram, sums = np.zeros((order, order)), np.zeros(order)
+    buffer = np.empty(order * -(-length // len(stretches)))
+    workers = min(workers, len(tiles))
 
     def add_block(samples: slice, features: slice) -> Floats:
         height, width = samples.stop - samples.start, features.stop - features.start
@@ -78,27 +103,27 @@ def _lower_gram(matrix: Blocks, center: bool, workers: int) -> Floats:
 
         def fill(rows: slice) -> None:
             with np.errstate(all="ignore"):
-                start = samples.start
-                read(slice(start + rows.start, start + rows.stop), features, block[rows])
+                read(_moved(rows, samples.start), features, block[rows])
                 block[rows] -= origin[:, features]
 
         def multiply(tile: tuple[slice, slice]) -> None:
             across, down = tile
-            add_gram_tile(block, is_wide, gram, down.start, down.stop, across.start, across.stop)
+            add_gram_tile(block, n <= d, gram, down.start, down.stop, across.start, across.stop)
 
         run_tasks(fill, spans(height, -(-height // workers)), workers)
         run_tasks(multiply, tiles, workers)
         return block
 
     for stretch in stretches:
-        if is_wide:
-            add_block(slice(0, n), stretch)
+        if n <= d:
+            add_block(slice(0, n), _moved(stretch, stripe.start))
         else:
-            sums += add_block(stretch, slice(0, d)).sum(axis=0)
+            sums += add_block(_moved(stretch, stripe.start), slice(0, d)).sum(axis=0)
+    return gram, sums
 
-    if center:
-        _remove_means(gram, n, None if is_wide else sums)
-    return gram
+
+def _moved(part: slice, by: int) -> slice:
+    return slice(part.start + by, part.stop + by)
 
 
 def _remove_means(gram: Floats, n: int, feature_sums: Floats | None) -> None:

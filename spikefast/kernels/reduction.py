@@ -18,7 +18,7 @@ from spikefast._base.law import NoiseLaw, atoms, quadrature, quantiles
 
 # Of the top eigenvalue's scatter: a tenth of the standard error of a 99% point from 10,000 draws.
 TOLERANCE = 0.004
-FEWEST_SINGLES = 20
+FEWEST_SINGLES = 16
 FEWEST_IN_GROUP = 16  # the sums over a group are taken as normal
 MOST_GROUPS = 4
 LOG_OF_ZERO = -1500.0  # underflows in any unit
@@ -49,7 +49,7 @@ def reduce_law(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int) -
     levels = atoms(law)
     if levels is not None and len(levels[0]) == 1:
         return _white_plan(float(levels[0][0]), n_samples, n_features)
-    singles = FEWEST_SINGLES + 3 * n_leading
+    singles = FEWEST_SINGLES + 2 * n_leading
     while (plan := _plan(law, n_samples, n_features, n_leading, singles)) is None:
         singles *= 2
     return plan
@@ -123,6 +123,10 @@ def _log(values: Floats | float) -> Floats:
         return np.maximum(np.log(values), LOG_OF_ZERO)
 
 
+def _geometric(low: float, high: float, size: int) -> Floats:
+    return low * (high / low) ** (np.arange(size) / (size - 1))
+
+
 def _table(law: NoiseLaw, d: int, cut: float) -> tuple[Floats, Floats]:
     """Log variance against depth, from 0 to the cut."""
     if (levels := atoms(law)) is not None:
@@ -132,8 +136,8 @@ def _table(law: NoiseLaw, d: int, cut: float) -> tuple[Floats, Floats]:
         steps = np.r_[0.0, np.repeat(ends[:kept], 2)[:-1]]
         return np.maximum(steps, 0.0), np.repeat(_log(values[::-1][:kept]), 2)
     # One replicate in a hundred has a depth under 0.01/d, so the table can be coarse there.
-    shallow = np.geomspace(max(1e-7 / d, 1e-15), 0.01 / d, 24, endpoint=False)
-    depths = np.r_[shallow, np.geomspace(0.01 / d, cut, 128)]
+    shallow = _geometric(max(1e-7 / d, 1e-15), 0.01 / d, 25)[:-1]
+    depths = np.concatenate([shallow, _geometric(0.01 / d, cut, 128)])
     log_variances = _log(quantiles(law, np.exp(-depths)))
     return np.r_[0.0, depths], np.r_[log_variances[0], log_variances]
 

@@ -9,7 +9,8 @@ import numpy as np
 from spikefast._base.arrays import Floats
 from spikefast._engine import Engine
 from spikefast.spikes.bulk import Bulk, Family, effective_size
-from spikefast.spikes.gap_null import FOLLOWERS, GapNulls, gaps
+from spikefast.spikes.gap import FOLLOWERS, gaps
+from spikefast.spikes.gap_null import GapNulls
 from spikefast.spikes.search import FREE_REACH, last_rejection
 from spikefast.spikes.spectrum import Spectrum
 from spikefast.spikes.stages import Verdict, stage_table
@@ -18,7 +19,7 @@ from spikefast.theory.gamma import dispersions
 
 # A law with d x shape under this has its variance in a handful of features: spikes, not noise.
 FEWEST_NOISY_FEATURES = 8
-SETTLED = 3.0  # standard errors between a gap and its threshold
+SETTLED = 2.5  # standard errors between a gap and its threshold
 
 
 def count_calibrated(
@@ -63,7 +64,7 @@ def count_calibrated(
         n_sim=nulls.n_sim[shown],
         **bulk.parameters(slice(1, n_shown + 1)),
     )
-    return Verdict(count, stages, bulk.law(count), count == n_stages)
+    return Verdict(count, stages, bulk.law(count), count == n_stages, d)
 
 
 def _has_no_noise(spectrum: Spectrum, order: int) -> bool:

@@ -6,11 +6,12 @@ from typing import Any, Literal
 from spikefast._base.checks import check_between, check_choice, check_count
 from spikefast._base.streams import Seed
 from spikefast._base.table import as_table
+from spikefast._base.threads import team
 from spikefast._engine import MOST_REPLICATES, Backend, Engine
 from spikefast.spikes import calibrated, paper
-from spikefast.spikes.bulk import Bulk, Family, Noise, check_noise, effective_size
+from spikefast.spikes.bulk import Bulk, Family, Noise, check_noise
 from spikefast.spikes.decompose import Decomposition, as_spectrum
-from spikefast.spikes.gap_null import FOLLOWERS
+from spikefast.spikes.gap import FOLLOWERS
 from spikefast.spikes.result import SpikeCount
 from spikefast.spikes.search import FREE_REACH
 from spikefast.spikes.spectrum import Spectrum
@@ -23,7 +24,7 @@ LARGEST_WHOLE = 2000  # over this order, Lanczos finds the leading eigenvalues s
 LEADING_COUNTS = (24, 96, 320)
 FEWEST_REPLICATES = 20
 PLAIN_REPLICATES = 2000
-CLOSE_CALL_REPLICATES = 16384
+CLOSE_CALL_REPLICATES = 65536
 
 
 def count_spikes(
@@ -66,7 +67,7 @@ def count_spikes(
         The largest count to test. The default rule stops at half of the rank in any case.
     n_sim
         Replicates for each threshold (2000). The default rule with fitted noise spends them only on
-        close calls, and this is the most that one may have (16384).
+        close calls, and this is the most that one may have (65536).
     rng
         Anything that `numpy.random.default_rng` takes.
     workers
@@ -92,11 +93,11 @@ def count_spikes(
             return paper.count_with_fitted_law(spectrum, model, *common)
         return calibrated.count_calibrated(spectrum, model, *common)
 
-    for spectrum in _longer_and_longer(data, center, transform, engine):
-        verdict = count(spectrum)
-        if verdict.n_spikes == max_spikes or not _may_hide_more(spectrum, verdict):
-            break
-    n_noisy = effective_size(spectrum)[1] if is_adaptive else spectrum.n_features
+    with team(engine.workers):
+        for spectrum in _longer_and_longer(data, center, transform, engine):
+            verdict = count(spectrum)
+            if verdict.n_spikes == max_spikes or not _may_hide_more(spectrum, verdict):
+                break
 
     settings = {
         "noise": noise,
@@ -110,7 +111,7 @@ def count_spikes(
         "rng": engine.seed,
         "backend": backend,
     }
-    return SpikeCount.from_verdict("Choi-Marron", verdict, spectrum, settings, n_noisy)
+    return SpikeCount.from_verdict("Choi-Marron", verdict, spectrum, settings)
 
 
 def _longer_and_longer(

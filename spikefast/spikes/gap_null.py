@@ -1,77 +1,49 @@
-"""The default rule's statistic, the gap, and its distribution under fitted noise."""
+"""Every stage's null distribution: first from a shared grid, then sharpened where it matters."""
 
-from math import ceil
+from functools import lru_cache
+from math import ceil, log2
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from spikefast._base.arrays import Floats
+from spikefast._base.threads import run_tasks
 from spikefast._engine import Engine
+from spikefast.kernels import instruction_set
 from spikefast.spikes.bulk import Bulk
+from spikefast.spikes.gap import GapProblem, GapSimulation
 from spikefast.spikes.tail import NullTail
 
-FOLLOWERS = 3
 BATCH = 256
 GRID_STEP = 1.3
 GRID_ERROR = 0.04  # of a threshold, from interpolating on the grid
 _GRID, _STAGE = range(2)  # purposes of random streams
 
 
-def gaps(values: Floats, followers: int) -> Floats:
-    """log of each eigenvalue over the geometric mean of the next few, along the last axis."""
-    logs = np.log(np.maximum(values, np.finfo(float).tiny))
-    windows = sliding_window_view(logs[..., 1:], followers, axis=-1)
-    return logs[..., :-followers] - windows.mean(axis=-1)
-
-
-class StageNull:
-    """The gap at the top of n x d noise of one dispersion. More replicates can be added."""
-
-    def __init__(
-        self,
-        bulk: Bulk,
-        removed: int,
-        dispersion: float,
-        followers: int,
-        engine: Engine,
-        purpose: tuple[int, int],
-    ) -> None:
-        law = bulk.family.law(1.0, dispersion)  # the gap has no units
-        n, d = bulk.n - removed, bulk.d - removed
-        self.sampler = engine.kernels.null_sampler(law, n, d, 1 + followers)
-        self.followers, self.engine, self.purpose = followers, engine, purpose
-        self.draws = np.empty(0)
-
-    def grow(self, size: int) -> Floats:
-        done = len(self.draws)
-        leading = self.engine.draw(self.sampler, size - done, *self.purpose, done)
-        self.draws = np.r_[self.draws, gaps(leading, self.followers)[:, 0]]
-        return self.draws
+@lru_cache(maxsize=512)
+def grid_tail(problem: GapProblem, size: int, alpha: float, loops: str) -> NullTail:
+    """Genes of about one length share these. All that decides one is in its key."""
+    return NullTail(GapSimulation(problem).grow(size, workers=1), alpha)
 
 
 class GapNulls:
-    """Every stage's null distribution: first from a shared grid, then sharpened where it matters.
+    """The grid is a few simulations at the full size, evenly spaced in log(1 + dispersion/knee).
 
-    The grid is a few simulations at the full size, evenly spaced in log(1 + dispersion/knee). A
-    stage's threshold is interpolated between them, and widened for the smaller problem it faces.
+    A stage's threshold is interpolated between them, and widened for the smaller problem it faces.
     """
 
     def __init__(
         self, bulk: Bulk, n_stages: int, followers: int, alpha: float, n_sim: int, engine: Engine
     ) -> None:
-        self.bulk, self.followers, self.engine = bulk, followers, engine
-        self.alpha, self.most_replicates = alpha, n_sim
-        self.own: dict[int, tuple[StageNull, NullTail]] = {}
-
+        self.alpha, self.most_replicates, self.workers = alpha, n_sim, engine.workers
+        self.own: dict[int, tuple[GapSimulation, NullTail]] = {}
+        self.whole = GapProblem(
+            bulk.family, 0, bulk.n, bulk.d, followers, engine.backend, engine.seed, (0, 0)
+        )
         # Stage m is tested against the fit that leaves l_1 .. l_m out.
         self.dispersions = bulk.dispersions[1 : n_stages + 1]
-        knee = min(1, bulk.d / bulk.n) / 2  # less dispersion than this hardly moves the gap
-        places = np.log1p(self.dispersions / knee)
-        low, high = places.min(), places.max()
-        nodes = np.linspace(low, high, 1 + ceil((high - low) / GRID_STEP))
-        self.grid = [self._grid_tail(i, knee * np.expm1(node)) for i, node in enumerate(nodes)]
-        self.nearest = np.rint(np.interp(places, nodes, np.arange(len(nodes)))).astype(int)
 
+        places, nodes, self.grid = self._simulate_grid()
+        self.nearest = np.rint(np.interp(places, nodes, np.arange(len(nodes)))).astype(int)
         log_widening = -0.5 * np.log1p(-np.arange(n_stages) / min(bulk.n, bulk.d))
         log_thresholds = np.log([tail.threshold for tail in self.grid])
         self.thresholds = np.exp(np.interp(places, nodes, log_thresholds) + log_widening)
@@ -79,9 +51,23 @@ class GapNulls:
         self.errors = self.thresholds * np.hypot(scatter, GRID_ERROR + log_widening / 3)
         self.n_sim = np.full(n_stages, len(self.grid[0].draws))
 
-    def _grid_tail(self, index: int, dispersion: float) -> NullTail:
-        null = StageNull(self.bulk, 0, dispersion, self.followers, self.engine, (_GRID, index))
-        return NullTail(null.grow(min(BATCH, self.most_replicates)), self.alpha)
+    def _simulate_grid(self) -> tuple[Floats, Floats, list[NullTail]]:
+        """The stages' places, the nodes that span them, and each node's null."""
+        n, d = self.whole.n, self.whole.d
+        # In wide data the gap hangs on d/(1 + dispersion), so a rounded d can stand in for d.
+        rounded = round(2 ** (ceil(2 * log2(d)) / 2)) if d > 4 * n else d
+        knee = min(1, d / n) / 2  # less dispersion than this hardly moves the gap
+        places = np.log1p(((1 + self.dispersions) * (rounded / d) - 1) / knee) / GRID_STEP
+        nodes = np.arange(np.floor(places.min()), np.ceil(places.max()) + 1)
+        size, tails = min(BATCH, self.most_replicates), {}
+
+        def simulate(node: int) -> None:
+            dispersion = float(knee * np.expm1(node * GRID_STEP))
+            problem = self.whole._replace(dispersion=dispersion, d=rounded, purpose=(_GRID, node))
+            tails[node] = grid_tail(problem, size, self.alpha, instruction_set())
+
+        run_tasks(simulate, map(int, nodes), self.workers)
+        return places, nodes, [tails[node] for node in sorted(tails)]
 
     def can_sharpen(self, stage: int) -> bool:
         return stage not in self.own or self.n_sim[stage] < self.most_replicates
@@ -89,22 +75,26 @@ class GapNulls:
     def sharpen(self, stage: int) -> None:
         """Simulate a stage (counted from 0) at its own size and fit, or double its replicates."""
         if stage in self.own:
-            null = self.own[stage][0]
+            simulation = self.own[stage][0]
         else:
-            dispersion, purpose = float(self.dispersions[stage]), (_STAGE, stage)
-            null = StageNull(self.bulk, stage, dispersion, self.followers, self.engine, purpose)
-        size = min(2 * max(len(null.draws), BATCH), self.most_replicates)
-        tail = NullTail(null.grow(size), self.alpha)
-        self.own[stage] = null, tail
-        self.thresholds[stage], self.errors[stage] = tail.threshold, tail.error
-        self.n_sim[stage] = size
+            n, d = self.whole.n - stage, self.whole.d - stage
+            dispersion = float(self.dispersions[stage])
+            problem = self.whole._replace(dispersion=dispersion, n=n, d=d, purpose=(_STAGE, stage))
+            simulation = GapSimulation(problem)
+        total = min(2 * max(len(simulation.draws), BATCH), self.most_replicates)
+        tail = NullTail(simulation.grow(total, self.workers), self.alpha)
+        self.own[stage] = simulation, tail
+        # A few replicates can understate their own error, and many need less of a margin.
+        caution = 1.3 if total <= 4 * BATCH else 0.85
+        self.thresholds[stage], self.errors[stage] = tail.threshold, caution * tail.error
+        self.n_sim[stage] = total
 
     def pvalues(self, observed: Floats) -> Floats:
         """For the first stages. Those on the grid are read off its nearest point, rescaled."""
         shown = slice(len(observed))
         relative, result = observed / self.thresholds[shown], np.empty(len(observed))
-        for index, tail in enumerate(self.grid):
-            here = self.nearest[shown] == index
+        for index in set(self.nearest[shown].tolist()):
+            here, tail = self.nearest[shown] == index, self.grid[index]
             result[here] = tail.pvalue(relative[here] * tail.threshold)
         for stage, (_, tail) in self.own.items():
             if stage < len(observed):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,31 +29,28 @@ class SpikeCount:
     """The law that was given, or the one fitted to the eigenvalues after the spikes."""
     stages: Stages
     """A record for each eigenvalue tested. Its stage rejects if it is over the threshold."""
-    population_spikes: Floats
-    """The spikes' variances without the upward bias that noise gives them: psi inverted."""
     at_limit: bool
     """Whether the count is the largest that could be tested, so that there may be more."""
     spectrum: Spectrum
     method: str
     settings: dict[str, Any]
     """Keywords that repeat the call, as in `count_spikes(data, **result.settings)`."""
+    n_noisy_features: int
+    """The features that the noise law describes: not the spikes, nor any that were left out."""
 
     @classmethod
     def from_verdict(
-        cls,
-        method: str,
-        verdict: Verdict,
-        spectrum: Spectrum,
-        settings: dict[str, Any],
-        n_noisy: int | None = None,
+        cls, method: str, verdict: Verdict, spectrum: Spectrum, settings: dict[str, Any]
     ) -> "SpikeCount":
-        """`n_noisy` is the number of features that the law describes, spikes included."""
-        count, noise = verdict.n_spikes, verdict.noise
-        n, d = spectrum.degrees_of_freedom, (n_noisy or spectrum.n_features) - count
-        spikes = frozen(population_spikes(noise, n, d, spectrum.eigenvalues[:count]))
-        return cls(
-            count, noise, verdict.stages, spikes, verdict.at_limit, spectrum, method, settings
-        )
+        count, stages, noise, at_limit, n_features = verdict
+        n_noisy = (n_features or spectrum.n_features) - count
+        return cls(count, noise, stages, at_limit, spectrum, method, settings, n_noisy)
+
+    @cached_property
+    def population_spikes(self) -> Floats:
+        """The spikes' variances without the upward bias that noise gives them: psi inverted."""
+        n, sample = self.spectrum.degrees_of_freedom, self.eigenvalues[: self.n_spikes]
+        return frozen(population_spikes(self.noise, n, self.n_noisy_features, sample))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The scree plot, with each stage's threshold."""

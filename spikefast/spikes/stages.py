@@ -1,7 +1,6 @@
 """What a counting rule hands back."""
 
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +11,13 @@ from spikefast._base.law import NoiseLaw
 Stages: TypeAlias = np.recarray[Any, Any]
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     n_spikes: int
     stages: Stages
     noise: NoiseLaw
     at_limit: bool = False
+    n_features: int | None = None
+    """How many the law was fitted to, if not all."""
 
 
 def stage_table(eigenvalues: Floats, threshold: ArrayLike, **columns: ArrayLike) -> Stages:

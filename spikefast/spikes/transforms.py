@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from spikefast._base.arrays import Floats
-from spikefast._base.blocks import Blocks, is_sparse, per_entry, with_data
+from spikefast._base.blocks import BLOCK_CELLS, Blocks, is_sparse, per_entry, with_data
 from spikefast._base.checks import check_choice
 from spikefast._base.table import Table
 
@@ -31,13 +31,21 @@ def transformed(table: Table, transform: Transform) -> Any:
             return np.log10(np.add(counts, 1.0, out=out, dtype=float), out=out)
         return np.log1p(np.multiply(counts, scale, out=out), out=out)
 
+    def look_up(samples: slice, features: slice, out: Floats) -> None:
+        logs.take(values[samples, features], out=out, mode="clip")
+
     def read(samples: slice, features: slice, out: Floats) -> None:
         apply(values[samples, features], None if scales is None else scales[samples, None], out)
 
-    if not is_sparse(values):
-        return Blocks(read, values.shape)
-    by_entry = None if scales is None else per_entry(values, scales, axis=0)
-    return with_data(values, apply(values.data, by_entry, np.empty(len(values.data))))
+    if is_sparse(values):
+        by_entry = None if scales is None else per_entry(values, scales, axis=0)
+        return with_data(values, apply(values.data, by_entry, np.empty(len(values.data))))
+    if scales is None and values.dtype.kind in "iu" and values.dtype != np.uint64:
+        size = int(values.max()) + 1
+        if size <= min(values.size // 4, BLOCK_CELLS):  # a table of logs is several times quicker
+            logs = apply(np.arange(size), None, np.empty(size))
+            return Blocks(look_up, values.shape)
+    return Blocks(read, values.shape)
 
 
 def _depth_scales(depths: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The paper's noise law: a Gamma distribution cut at an upper quantile."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import exp, log
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import special
 from spikefast._base.arrays import Floats
 from spikefast._base.checks import check_between, check_count, check_positive
 from spikefast.theory.discrete import PointMass
+from spikefast.theory.gamma_quantile import log_gamma_ppf
 
 PAPER_QUANTILE = 0.995
 WHITE_DISPERSION = 1e-8  # variances that differ by under 0.01% are taken as equal
@@ -68,7 +70,9 @@ class TruncatedGamma:
         return float(self.ppf(1.0))
 
     def ppf(self, q: ArrayLike, /) -> Floats:
-        return np.exp(_log_ppf(self.shape, self.quantile * np.asarray(q, float)) - self.log_rate)
+        return np.exp(
+            log_gamma_ppf(self.shape, self.quantile * np.asarray(q, float)) - self.log_rate
+        )
 
     def moment(self, order: int) -> float:
         """The mean of variance**order."""
@@ -90,18 +94,20 @@ def dispersions(shape: ArrayLike, quantile: float = PAPER_QUANTILE) -> Floats:
 
 
 def fit_shapes(dispersion: ArrayLike, quantile: float = PAPER_QUANTILE) -> Floats:
-    """The inverse of `dispersions`, by the secant method: in logs its slope is near -1."""
+    """The inverse of `dispersions`, to 1e-6: read from a table, and then one step of Newton's."""
     target = np.log(dispersion)
-    guess, slope = -target, np.array(-1.0)
+    known, log_products, slopes = _shape_table(quantile)
+    guess = np.interp(target, known, log_products) - target
     miss = np.log(dispersions(np.exp(guess), quantile)) - target
-    for _ in range(30):
-        step = -miss / slope
-        guess = guess + step
-        if (abs(step) < 1e-6).all():
-            break
-        before, miss = miss, np.log(dispersions(np.exp(guess), quantile)) - target
-        slope = np.clip((miss - before) / np.where(step == 0, 1, step), -3, -0.3)
-    return np.exp(guess)
+    return np.exp(guess - miss * np.interp(target, known, slopes))
+
+
+@lru_cache(maxsize=16)
+def _shape_table(quantile: float) -> tuple[Floats, Floats, Floats]:
+    """Against log dispersion: log(shape x dispersion), which levels off at both ends, and a slope."""
+    log_shapes = np.linspace(12, -16, 400)
+    known = np.log(dispersions(np.exp(log_shapes), quantile))
+    return known, log_shapes + known, np.gradient(log_shapes, known)
 
 
 def log_rates(shape: ArrayLike, mean: ArrayLike, quantile: float = PAPER_QUANTILE) -> Floats:
@@ -113,19 +119,9 @@ def _check_quantile(quantile: float) -> float:
     return check_between("quantile", quantile, 0, 1, closed=True)
 
 
-def _log_ppf(shape: ArrayLike, p: ArrayLike) -> Floats:
-    """log of the p quantile at rate 1. For tiny x, p is just x^shape/Gamma(shape + 1)."""
-    with np.errstate(divide="ignore"):
-        result = np.array((np.log(p) + special.gammaln(np.add(shape, 1))) / shape)
-    large = ~(result <= -37)
-    shapes, shares = np.broadcast_arrays(shape, p)
-    result[large] = np.log(special.gammaincinv(shapes[large], shares[large]))
-    return result
-
-
 def _log_moments(shape: ArrayLike, quantile: float, *orders: int) -> list[Floats]:
     """log b_r at rate 1, where b_r = shape (shape + 1) .. (shape + r - 1) P(shape + r, cut)/q."""
-    log_cut = _log_ppf(shape, quantile)
+    log_cut = log_gamma_ppf(shape, quantile)
     cut, result = np.exp(log_cut), []
     for order in orders:
         raised = np.add(shape, order)

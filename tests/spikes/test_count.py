@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import spikefast as sf
+from spikefast.spikes.gap_null import grid_tail
 from spikefast.spikes.tail import NullTail
 
 SKEWED, WHITE = sf.TruncatedGamma(0.05, 1.0), sf.PointMass(1.0)
@@ -210,3 +211,35 @@ def test_the_fitted_tail_holds_its_level(law, alpha):
     assert law.sf(tail.threshold) == pytest.approx(alpha, rel=0.15)
     assert abs(tail.threshold - law.isf(alpha)) < 4 * tail.error + 0.02
     assert tail.pvalue(tail.threshold) == pytest.approx(alpha, rel=1e-3)
+
+
+def test_the_last_of_a_fading_run_is_usually_found():
+    strengths = np.linspace(2, 1.2, 8)
+    counts = [sf.count_spikes(spiked(strengths, n=150, d=800, rng=i)).n_spikes for i in range(60)]
+    assert counts.count(8) >= 36
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, means: rng.standard_t(7, (80, 300)),
+        lambda rng, means: np.log1p(rng.poisson(means, (80, 300))),
+        lambda rng, means: np.log1p(rng.negative_binomial(3, 3 / (3 + means), (80, 300))),
+    ],
+    ids=["student", "poisson", "negative binomial"],
+)
+def test_false_alarms_stay_rare_when_the_noise_is_not_gaussian(draw):
+    rng = np.random.default_rng(0)
+    matrices = (draw(rng, rng.lognormal(2, 1.5, 300)) for _ in range(200))
+    assert sum(sf.count_spikes(data, n_sim=1024).n_spikes > 0 for data in matrices) <= 10
+
+
+def test_no_result_depends_on_what_was_counted_before():
+    data = spiked([5, 2])
+    grid_tail.cache_clear()
+    first = sf.count_spikes(data).stages
+    grid_tail.cache_clear()
+    for other in {"rng": 1}, {"alpha": 0.05}, {"noise": "white"}, {"quantile": 0.9}:
+        sf.count_spikes(data, **other)
+    sf.count_spikes(spiked([3], d=610))
+    assert np.array_equal(sf.count_spikes(data).stages, first)
