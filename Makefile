@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
+COMPILED_TESTS := tests/kernels tests/spikes tests/clusters tests/envelope tests/test_extremes.py
 
-.PHONY: demo test lint bench speed accuracy sanitize portable clean
+.PHONY: demo test lint bench speed accuracy sanitize portable oldest clean
 
 demo: .venv/built
 	$(BIN)/python -m spikefast demo
@@ -16,6 +17,29 @@ lint: .venv/built .venv/extra-lint
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(COMPILED))
 	$(BIN)/mypy
+
+# The tests of the compiled code, on a copy built with bounds checks and sanitizers. Needs gcc.
+sanitize: .venv/built .venv/extra-test
+	rm -rf build/sanitize && mkdir -p build/sanitize
+	cp -R setup.py pyproject.toml README.md LICENSE csrc spikefast tests build/sanitize
+	find build/sanitize -name '*.so' -delete
+	cd build/sanitize && SPIKEFAST_CHECKED=1 $(CURDIR)/$(BIN)/python setup.py --quiet build_ext --inplace
+	cd build/sanitize && ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+	$(CURDIR)/$(BIN)/python -m pytest --quiet --capture=sys -m "not statistical" $(COMPILED_TESTS)
+
+# csrc/ must compile without a warning under each of these.
+COMPILERS ?= gcc clang aarch64-linux-gnu-gcc
+portable:
+	for cc in $(COMPILERS); do for source in csrc/*.c; do \
+	$$cc -std=c11 -O3 -fno-math-errno -fno-trapping-math -fopenmp-simd \
+	-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror -c $$source -o /dev/null || exit 1; done; done
+
+# The wheel, with the oldest numpy, scipy and threadpoolctl that it declares.
+oldest: .venv/built
+	rm -rf build/oldest && $(PYTHON) -m venv build/oldest
+	build/oldest/bin/pip install --quiet numpy==1.26.0 scipy==1.13.0 threadpoolctl==3.5.0 '.[test]'
+	build/oldest/bin/pytest --quiet
 
 bench: .venv/built .venv/extra-bench
 	$(BIN)/python -m pytest bench

@@ -8,8 +8,13 @@ from setuptools import Extension, setup
 
 # gcc vectorises square roots only without errno, selections only without traps, and marked loops
 # only with -fopenmp-simd, which links no OpenMP runtime. None of these changes a result.
-FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd"]
-CHECKED = os.environ.get("SPIKEFAST_BOUNDS_CHECKS") == "1"
+FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd", "-g0"]
+
+# `make sanitize` builds with bounds checks and the address and undefined-behaviour sanitizers.
+CHECKED = os.environ.get("SPIKEFAST_CHECKED") == "1"
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
+if CHECKED:
+    FLAGS += ["-O1", "-g1", "-fno-wrapv", *SANITIZERS]
 
 
 def paths(folder: str, pattern: str) -> list[str]:
@@ -25,6 +30,7 @@ def extension(source: str) -> Extension:
         include_dirs=["csrc"],
         depends=paths("csrc", "*.h"),
         extra_compile_args=FLAGS,
+        extra_link_args=SANITIZERS,
     )
 
 

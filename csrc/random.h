@@ -87,7 +87,7 @@ static void chis(sf_stream *restrict stream, float *restrict out, int degrees)
         EACH_LANE(l) {
             float e = step * normal[round][l], v = 1.0f + e;
             int accepted = (v > 0.0f) & (log_float(next_uniform(stream, l)) < 3 * k * log_remainder(e));
-            out[l] = accepted & (out[l] == 0.0f) ? 2.0f * k * v * v * v : out[l];
+            out[l] = (accepted & (out[l] == 0.0f)) ? 2.0f * k * v * v * v : out[l];
         }
         waiting = 0;
         for (int l = 0; l < SF_LANES; l++)

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 LARGEST_SIZE = 2**31 - 2  # LAPACK and the kernels count in 32 bits
+MOST_CELLS = 10**9  # 8 GB
 
 _Choice = TypeVar("_Choice")
 
@@ -16,6 +17,16 @@ def check_count(name: str, value: Any, least: int = 1, most: int = LARGEST_SIZE)
     if not least <= int(value) <= most:
         raise ValueError(f"{name} must be from {least:,} to {most:,}, not {value:,}")
     return int(value)
+
+
+def check_cells(n_samples: int, n_features: int) -> tuple[int, int]:
+    """The shape of a matrix that we are to form whole."""
+    n, d = check_count("n_samples", n_samples), check_count("n_features", n_features)
+    if n * d > MOST_CELLS:
+        raise ValueError(
+            f"a {n:,} x {d:,} matrix is too large to form: the limit is {MOST_CELLS:,} cells"
+        )
+    return n, d
 
 
 def check_between(name: str, value: Any, low: float, high: float, *, closed: bool = False) -> float:

@@ -10,6 +10,7 @@ from spikefast._base.arrays import Floats, Ints, Mask, frozen
 from spikefast._base.checks import check_choice, check_count
 from spikefast._base.streams import Seed, stream_key
 from spikefast._base.table import Table, as_table
+from spikefast._base.underflow import may_underflow
 from spikefast._engine import Backend, Engine
 from spikefast.clusters.counts import relative_depths, survey_counts, thinning
 from spikefast.clusters.embedding import EMBEDDINGS, Embedding, embed
@@ -24,6 +25,7 @@ from spikefast.hc.threshold import threshold_search
 ENOUGH_GENES = 2000
 
 
+@may_underflow
 def ifpca(
     counts: Any,
     n_clusters: int,

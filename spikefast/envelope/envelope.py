@@ -9,6 +9,7 @@ from spikefast._base.arrays import Floats, frozen
 from spikefast._base.checks import check_count
 from spikefast._base.law import NoiseLaw, upper_bound
 from spikefast._base.streams import Seed, stream_key
+from spikefast._base.underflow import may_underflow
 from spikefast._engine import Backend, Engine
 from spikefast.envelope.result import PsiCurves, PsiEnvelope
 from spikefast.spikes.bulk import Bulk, Family, Noise, check_noise, effective_size
@@ -39,6 +40,7 @@ class _Rest(NamedTuple):
         return shifted.sum() + n_zeros * shift, np.square(shifted).sum() + n_zeros * shift**2
 
 
+@may_underflow
 def psi_envelope(
     data: Any,
     n_spikes: int | None = None,
@@ -99,7 +101,7 @@ def psi_envelope(
         curves = theoretical * _ratios_to_own_fits(rests, model, d, theory.edge, engine)
     else:
         curves = np.array([rest.psi(engine, alpha) for rest in rests])
-    statistics = _largest_departures(curves / theory.edge)
+    statistics = _largest_departures(curves)
     settings = {
         "n_spikes": n_spikes,
         "noise": noise,
@@ -152,5 +154,6 @@ def _ratios_to_own_fits(
 
 def _largest_departures(curves: Floats) -> Floats:
     """The studentized maximum deviation. Every curve is treated alike."""
-    spread = np.maximum(curves.std(axis=0), 1e-12)
-    return (abs(curves - curves.mean(axis=0)) / spread).max(axis=1)
+    scaled = curves / abs(curves).max()
+    spread = np.maximum(scaled.std(axis=0), 1e-12)
+    return (abs(scaled - scaled.mean(axis=0)) / spread).max(axis=1)

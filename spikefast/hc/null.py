@@ -9,6 +9,7 @@ from scipy.special import gammaln, logit, xlogy
 
 from spikefast._base.arrays import Floats
 from spikefast._base.checks import check_between, check_count
+from spikefast._base.underflow import may_underflow
 from spikefast.hc.inputs import n_searched
 
 EXACT_STEPS = 16_384
@@ -16,6 +17,7 @@ MOST_UNDER_ONE = 100  # HC+: more points than this under 1/N have a chance under
 CERTAIN = -8.0  # HC is over this but for a chance under 1e-15
 
 
+@may_underflow
 def null_pvalue(
     statistic: float, n_tests: int, *, plus: bool = False, fraction: float = 0.5
 ) -> float:

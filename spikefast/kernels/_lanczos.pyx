@@ -11,6 +11,8 @@ from spikefast.kernels._variances cimport Variances
 
 import numpy as np
 
+from spikefast._base.threads import checkpoint
+
 # All are shares of the top eigenvalue's own scatter. A Ritz value is off by about the square of its
 # residual, and most lanes run well past this one while they wait for the slowest.
 cdef double RESIDUAL_TOLERANCE = 0.25
@@ -18,15 +20,18 @@ cdef double BRACKET_WIDTH = 0.02
 cdef double TOP_WIDTH = 0.004
 
 
-cdef void converge(
+cdef int converge(
     sf_lanczos *run, sf_stream *stream, int n_leading, int most_steps, double scatter,
     sf_lanes *low, sf_lanes *high,
-) noexcept nogil:
+) except -1 nogil:
     """Step until every lane has converged, and leave brackets on the leading Ritz values."""
-    cdef int goal = 4 + 2 * n_leading + <int>(scatter ** -0.5), rank
+    cdef int goal = 4 + 2 * n_leading + min(<int>(scatter ** -0.5), 60), rank
     while True:
         while run.steps < min(goal, most_steps):
             loops().lanczos_step(run, stream)
+            if run.steps % 64 == 0:  # only a large problem gets this far, and it may take long
+                with gil:
+                    checkpoint()
         for rank in range(min(n_leading, run.steps) - 1, -1, -1):  # the slowest first
             if not loops().ritz_bracket(
                 run, rank, BRACKET_WIDTH * scatter, RESIDUAL_TOLERANCE * scatter,
@@ -34,7 +39,7 @@ cdef void converge(
             ) and run.steps < most_steps:
                 break
         else:
-            return
+            return 0
         goal += 2 + goal // 16
 
 

@@ -11,12 +11,16 @@ from spikefast.kernels._lanczos import simulate_rows
 from spikefast.kernels._simd import LANES
 from spikefast.kernels.reduction import reduce_law
 
+LARGEST_ORDER = 10**6  # beyond it, single precision blurs the top eigenvalue's scatter
+
 
 def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1) -> Sampler:
     """Prepare to draw the top eigenvalues of Z'TZ/n, with T from the law and Z Gaussian."""
     check_count("n_samples", n_samples)
     check_count("n_features", n_features)
     check_count("n_leading", n_leading, most=1000)
+    if min(n_samples, n_features) > LARGEST_ORDER:
+        raise ValueError(f"n_samples or n_features must be at most {LARGEST_ORDER:,}")
     plan = reduce_law(law, n_samples, n_features, n_leading)
     # In rows of lanes: long enough to dwarf Python's cost, short enough to heed Ctrl-C.
     longest_task = max(1, 4096 // (n_leading * (plan.most_singles + 16)))

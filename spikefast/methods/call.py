@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spikefast._base.law import NoiseLaw
+from spikefast._base.underflow import may_underflow
 from spikefast._engine import Engine
 from spikefast.spikes.bulk import Bulk, Family
 from spikefast.spikes.decompose import as_spectrum
@@ -38,6 +39,7 @@ class Call:
                 f"{self.method} needs at least {n_eigenvalues} eigenvalues, not {len(self.values)}"
             )
 
+    @may_underflow
     def result(
         self,
         count: int,

@@ -8,6 +8,7 @@ from spikefast._base.arrays import Floats, Ints
 from spikefast._base.checks import check_between, check_count
 from spikefast._base.streams import Seed
 from spikefast._base.table import as_table
+from spikefast._base.underflow import may_underflow
 from spikefast._engine import MOST_REPLICATES, Backend, Engine
 from spikefast.methods.call import Call
 from spikefast.spikes.algorithm1 import top_eigenvalues
@@ -24,6 +25,7 @@ MOST_QUANTILES = 33  # the others are interpolated
 LARGEST_SHAPE = 1e4
 
 
+@may_underflow
 def bema(
     data: Any,
     *,

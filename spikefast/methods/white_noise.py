@@ -6,6 +6,7 @@ import numpy as np
 
 from spikefast._base.arrays import Floats
 from spikefast._base.checks import check_between
+from spikefast._base.underflow import may_underflow
 from spikefast._engine import Engine
 from spikefast.methods.call import Call
 from spikefast.spikes.result import SpikeCount
@@ -14,6 +15,7 @@ from spikefast.theory.discrete import PointMass
 from spikefast.theory.tracy_widom import TracyWidom
 
 
+@may_underflow
 def kritchman_nadler(
     data: Any, *, alpha: float = 0.005, center: bool = True, transform: Transform = None
 ) -> SpikeCount:

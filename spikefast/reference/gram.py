@@ -7,6 +7,7 @@ import numpy as np
 from spikefast._base.arrays import Floats
 from spikefast._base.blas import serial_blas
 from spikefast._base.blocks import as_blocks
+from spikefast._base.checks import check_cells
 from spikefast._base.scatter import Scatter
 
 
@@ -32,7 +33,7 @@ class PlainScatter(Scatter):
 def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Scatter:
     """The smaller of XX' and X'X, for an array, a sparse matrix or `Blocks`."""
     read, (n, d) = as_blocks(matrix)
-    data = np.empty((n, d))
+    data = np.empty(check_cells(n, d))
     with serial_blas(), np.errstate(all="ignore"):
         read(slice(0, n), slice(0, d), data)
         if center:

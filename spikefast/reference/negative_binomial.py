@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import digamma
 
 from spikefast._base.arrays import Floats
+from spikefast._base.checks import check_cells
 from spikefast._base.threads import checkpoint
 
 
@@ -53,6 +54,7 @@ def nb_sample(
     rng: np.random.Generator, mean: ArrayLike, dispersion: ArrayLike, size: tuple[int, int]
 ) -> Floats:
     """Poisson counts whose means are Gamma."""
+    check_cells(*size)
     spread = np.maximum(dispersion, 1e-30)
     return rng.poisson(rng.gamma(1 / spread, spread * np.asarray(mean, float), size)).astype(float)
 

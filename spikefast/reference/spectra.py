@@ -4,6 +4,7 @@ import numpy as np
 
 from spikefast._base.arrays import Floats
 from spikefast._base.blas import serial_blas
+from spikefast._base.checks import check_cells
 from spikefast._base.law import NoiseLaw, quantiles
 from spikefast._base.streams import Sampler, SpectrumSampler
 from spikefast._base.threads import run_tasks
@@ -46,6 +47,7 @@ def spectrum_sampler(
 
 
 def _replicate(law: NoiseLaw, n: int, d: int, spikes: Floats, seed: list[int]) -> Floats:
+    check_cells(n, d)
     rng = np.random.default_rng(seed)
     variances = np.r_[spikes, quantiles(law, rng.random(d))]
     data = rng.standard_normal((n, len(variances))) * np.sqrt(variances)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._base.arrays import Ints, Mask
-from spikefast._base.checks import check_between, check_count
+from spikefast._base.checks import check_between, check_cells, check_count
 from spikefast._base.streams import Seed
 
 
@@ -34,7 +34,7 @@ def clustered_counts(
     cluster. Library sizes span a factor of `depth_range`.
     """
     check_count("n_clusters", n_clusters, most=check_count("n_samples", n_samples))
-    check_count("n_genes", n_genes)
+    check_cells(n_samples, check_count("n_genes", n_genes))
     n_informative = n_genes // 20 if n_informative is None else n_informative
     check_count("n_informative", n_informative, least=0, most=n_genes)
     check_between("fold_change", fold_change, 0, 1e6)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._base.arrays import Floats
-from spikefast._base.checks import check_between, check_count
+from spikefast._base.checks import check_between, check_cells, check_count
 from spikefast._base.streams import Seed
 
 SHORTEST_EXON = 30
@@ -25,8 +25,8 @@ def coverage(
     each. Overlapping reads tie neighbouring positions together, which skews the noise spectrum as
     in real genes. At a `depth` under about 30, the + 1 bends the logarithm and may add a spike.
     """
-    check_count("n_samples", n_samples)
     check_count("n_positions", n_positions, least=8 * SHORTEST_EXON)
+    check_cells(n_samples, n_positions)
     check_count("n_spikes", n_spikes, least=0, most=n_positions // SHORTEST_EXON - 2)
     check_between("depth", depth, 0, 1e9)
     generator = np.random.default_rng(rng)

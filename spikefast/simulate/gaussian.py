@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spikefast._base.arrays import Floats
-from spikefast._base.checks import check_count
+from spikefast._base.checks import check_cells
 from spikefast._base.law import NoiseLaw, check_law, quantiles
 from spikefast._base.streams import Seed
 from spikefast.spikes.algorithm1 import simulate_top_eigenvalue
@@ -30,7 +30,7 @@ def spiked_gaussian(
     """
     from scipy.fft import dct
 
-    shape = check_count("n_samples", n_samples), check_count("n_features", n_features)
+    shape = check_cells(n_samples, n_features)
     sizes = _positive_list("spikes", spikes, n_features)
     generator = np.random.default_rng(rng)
     variances = np.r_[sizes, quantiles(check_law(noise), generator.random(n_features - len(sizes)))]

@@ -6,9 +6,11 @@ from spikefast._base.arrays import Floats
 from spikefast._base.checks import check_count
 from spikefast._base.law import NoiseLaw, check_law
 from spikefast._base.streams import Seed
+from spikefast._base.underflow import may_underflow
 from spikefast._engine import MOST_REPLICATES, Backend, Engine
 
 
+@may_underflow
 def simulate_top_eigenvalue(
     law: NoiseLaw,
     *,

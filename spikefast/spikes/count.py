@@ -7,6 +7,7 @@ from spikefast._base.checks import check_between, check_choice, check_count
 from spikefast._base.streams import Seed
 from spikefast._base.table import as_table
 from spikefast._base.threads import team
+from spikefast._base.underflow import may_underflow
 from spikefast._engine import MOST_REPLICATES, Backend, Engine
 from spikefast.spikes import calibrated, paper
 from spikefast.spikes.bulk import Bulk, Family, Noise, check_noise
@@ -27,6 +28,7 @@ PLAIN_REPLICATES = 2000
 CLOSE_CALL_REPLICATES = 65536
 
 
+@may_underflow
 def count_spikes(
     data: Any,
     noise: Noise = "gamma",

@@ -11,6 +11,7 @@ from spikefast._base.blocks import BLOCK_CELLS, as_blocks, is_sparse
 from spikefast._base.checks import check_count
 from spikefast._base.table import Table, as_table
 from spikefast._base.threads import spans
+from spikefast._base.underflow import may_underflow
 from spikefast._engine import Backend, Engine
 from spikefast.spikes.redundancy import find_redundancy
 from spikefast.spikes.spectrum import Spectrum, as_descending
@@ -20,6 +21,7 @@ LARGEST_ORDER = 30_000  # its Gram matrix takes 7 GB
 LARGEST_SPARSE_ORDER = 300_000
 
 
+@may_underflow
 def spectrum(
     data: Any,
     *,

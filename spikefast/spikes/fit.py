@@ -8,6 +8,7 @@ import numpy as np
 from spikefast._base.arrays import Floats
 from spikefast._base.checks import check_count
 from spikefast._base.law import NoiseLaw, check_law
+from spikefast._base.underflow import may_underflow
 from spikefast._engine import Engine
 from spikefast.spikes.bulk import Bulk, Family, check_noise
 from spikefast.spikes.decompose import as_spectrum
@@ -20,6 +21,7 @@ from spikefast.theory.moments import law_moments, noise_moments
 MOST_ATOMS = 6  # moments past the eleventh are all noise
 
 
+@may_underflow
 def fit_noise(
     data: Any,
     family: Literal["gamma", "white"] | int | Callable[..., NoiseLaw] = "gamma",

@@ -10,6 +10,7 @@ from scipy import special
 
 from spikefast._base.arrays import Floats
 from spikefast._base.checks import check_between, check_count, check_positive
+from spikefast._base.underflow import may_underflow
 from spikefast.theory.discrete import PointMass
 from spikefast.theory.gamma_quantile import log_gamma_ppf
 
@@ -69,6 +70,7 @@ class TruncatedGamma:
         """The largest variance; infinite if `quantile` is 1."""
         return float(self.ppf(1.0))
 
+    @may_underflow
     def ppf(self, q: ArrayLike, /) -> Floats:
         return np.exp(
             log_gamma_ppf(self.shape, self.quantile * np.asarray(q, float)) - self.log_rate
@@ -104,7 +106,7 @@ def fit_shapes(dispersion: ArrayLike, quantile: float = PAPER_QUANTILE) -> Float
 
 @lru_cache(maxsize=16)
 def _shape_table(quantile: float) -> tuple[Floats, Floats, Floats]:
-    """Against log dispersion: log(shape x dispersion), which levels off at both ends, and a slope."""
+    """Against log dispersion: log(shape x dispersion), which is flat at both ends, and a slope."""
     log_shapes = np.linspace(12, -16, 400)
     known = np.log(dispersions(np.exp(log_shapes), quantile))
     return known, log_shapes + known, np.gradient(log_shapes, known)

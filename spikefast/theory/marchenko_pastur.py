@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from spikefast._base.arrays import Complexes, Floats, Mask
 from spikefast._base.checks import check_count, check_positive
 from spikefast._base.law import NoiseLaw, atoms, check_law, quadrature, upper_bound
+from spikefast._base.underflow import may_underflow
 from spikefast.theory.contour import fine_atoms
 from spikefast.theory.moments import law_moments, spectral_moments
 from spikefast.theory.psi import Psi
@@ -25,6 +26,7 @@ class MarchenkoPastur:
     1e-8 for a smooth one.
     """
 
+    @may_underflow
     def __init__(self, law: NoiseLaw, ratio: float) -> None:
         self.law, self.ratio = check_law(law), check_positive("ratio", ratio)
         self._unit = float(quadrature(law)[0][-1])
@@ -73,6 +75,7 @@ class MarchenkoPastur:
         is_bounded = upper_bound(self.law) < np.inf
         return [(float(low), float(high)) for low, high in ends[: None if is_bounded else -1]]
 
+    @may_underflow
     def stieltjes(self, z: ArrayLike, *, companion: bool = False) -> Complexes:
         """E[1/(x - z)]. On the real axis it is the limit from above.
 
@@ -89,6 +92,7 @@ class MarchenkoPastur:
         np.conjugate(result, out=result, where=flat.imag < 0)
         return (result / self._unit).reshape(points.shape)[()]
 
+    @may_underflow
     def pdf(self, x: ArrayLike) -> Floats:
         """The density, which integrates to 1 - `mass_at_zero`."""
         scaled = _real("x", x) / self._unit
@@ -97,6 +101,7 @@ class MarchenkoPastur:
         density[inside] = self._density(self._solve(scaled[inside])) / self._unit
         return density[()]
 
+    @may_underflow
     def cdf(self, x: ArrayLike) -> Floats:
         """The distribution function, the mass at zero included."""
         scaled = _real("x", x) / self._unit
@@ -106,6 +111,7 @@ class MarchenkoPastur:
         result[inside] = self._distribution(scaled[inside], self._solve(scaled[inside]))
         return result[()]
 
+    @may_underflow
     def ppf(self, q: ArrayLike) -> Floats:
         """The quantiles: the least x whose `cdf` is at least q."""
         shares = _real("q", q)
@@ -154,6 +160,7 @@ class MarchenkoPastur:
         return points / self._unit
 
     @cached_property
+    @may_underflow
     def _turns(self) -> Floats:
         is_discrete = atoms(self.law) is not None
         starts_at_zero = not is_discrete and self.law.ppf(np.zeros(1))[0] == 0

@@ -8,6 +8,7 @@ from spikefast._base.arrays import Floats
 from spikefast._base.edge import find_pole
 from spikefast._base.law import NoiseLaw, quadrature, upper_bound
 from spikefast._base.threads import spans
+from spikefast._base.underflow import may_underflow
 
 
 class Psi:
@@ -63,6 +64,7 @@ class Psi:
         return spikes
 
 
+@may_underflow
 def population_spikes(law: NoiseLaw, n: int, d: int, sample: Floats) -> Floats:
     """psi inverted, for spikes among d features of noise."""
     if len(sample) == 0 or d == 0 or upper_bound(law) == 0:

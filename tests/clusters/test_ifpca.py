@@ -36,6 +36,7 @@ def test_simulated_clusters_and_their_genes_are_found(result):
         ("microarray/lung1", "ks", 0.04),
     ],
 )
+@pytest.mark.statistical
 def test_real_classes_are_recovered(name, screen, most, real_table, data_folder):
     truth = pd.read_csv(data_folder / f"{name}.labels.tsv", sep="\t").iloc[:, 1]
     found = sf.ifpca(real_table(name), truth.nunique(), screen)
@@ -43,6 +44,7 @@ def test_real_classes_are_recovered(name, screen, most, real_table, data_folder)
     assert ("its cap" in str(found)) == ("kidney" in name)
 
 
+@pytest.mark.statistical
 def test_the_size_holds_when_depths_differ_twenty_fold():
     counts = sf.simulate.clustered_counts(100, 5000, n_informative=0, depth_range=20, rng=0).counts
     found = sf.ifpca(counts, 2)

@@ -10,6 +10,7 @@ SKEWED, WHITE = sf.TruncatedGamma(0.05, 1.0), sf.PointMass(1.0)
     ("law", "noise", "strengths"),
     [(SKEWED, "gamma", [30]), (SKEWED, SKEWED, []), (WHITE, "white", []), (WHITE, WHITE, [2] * 5)],
 )
+@pytest.mark.statistical
 def test_a_true_law_is_rejected_at_about_the_nominal_rate(law, noise, strengths):
     n, d = 40, 400 if law is SKEWED else 60
     spikes = sf.simulate.spikes_of_strength(n, d, strengths, law)
@@ -33,6 +34,7 @@ def test_a_wrong_variance_is_rejected():
 
 
 @pytest.mark.parametrize("gene", ["CDKN2A", "EGFR", "FAT1", "KEAP1", "GAPDH", "MET", "FTL", "TOY"])
+@pytest.mark.statistical
 def test_white_noise_is_rejected_on_real_genes(gene, real_table):
     depths = real_table(f"coverage/{gene}")
     assert sf.psi_envelope(depths, noise="white", transform="log10", n_sim=39).pvalue <= 0.05

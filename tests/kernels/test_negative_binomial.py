@@ -67,6 +67,7 @@ def test_replicates_follow_scipy_and_are_refitted_as_in_the_reference(
 @pytest.mark.parametrize("n", [20, 300])
 @pytest.mark.parametrize("dispersion", [0, 0.2, 5])
 @pytest.mark.parametrize("mean", [0.4, 10, 3e5])
+@pytest.mark.statistical
 def test_the_size_is_near_nominal(mean, dispersion, n):
     counts = nb_law(mean, dispersion).rvs((n, 2500), random_state=0)
     size = np.mean(sf.nb_goodness_of_fit(counts, 199).pvalues <= 0.05)
@@ -90,6 +91,7 @@ def test_ties_are_not_split(backend):
 
 
 @pytest.mark.parametrize(("dispersion", "least"), [(0.05, 0.03), (0, 0)])
+@pytest.mark.statistical
 def test_the_size_holds_where_counts_lie_on_a_coarse_lattice(dispersion, least):
     counts = nb_law(10, dispersion).rvs((1000, 2500), random_state=0)
     assert least <= np.mean(sf.nb_goodness_of_fit(counts, 99).pvalues <= 0.05) <= 0.068

@@ -64,6 +64,7 @@ def test_large_white_noise_has_the_tracy_widom_moments():
 
 
 @pytest.mark.parametrize("law", ["shape 0.02", "shape 2, uncut", "atoms", "scipy"])
+@pytest.mark.statistical
 def test_groups_stand_in_for_the_variances_they_replace(law, monkeypatch):
     grouped = top(LAWS[law], 80, 300, 60_000)
     monkeypatch.setattr(kernels.reduction, "FEWEST_SINGLES", 300)

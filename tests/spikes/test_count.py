@@ -19,6 +19,7 @@ def spiked(strengths, law=SKEWED, n=100, d=600, rng=0):
 
 @pytest.mark.parametrize("law", [SKEWED, WHITE, stats.uniform(0.2, 1.6)])
 @pytest.mark.parametrize("strengths", [[2], [300], [3] * 5, [30] * 5, np.geomspace(300, 2, 10)])
+@pytest.mark.statistical
 def test_clear_spikes_are_counted(law, strengths):
     counts = [sf.count_spikes(spiked(strengths, law, rng=i)).n_spikes for i in range(8)]
     assert counts.count(len(strengths)) >= 7
@@ -33,6 +34,7 @@ def test_clear_spikes_are_counted(law, strengths):
         (SKEWED, SKEWED, (40, 300)),
     ],
 )
+@pytest.mark.statistical
 def test_false_alarms_are_rare_and_first_pvalues_near_uniform(law, noise, shape):
     results = [
         sf.count_spikes(
@@ -48,6 +50,7 @@ def test_a_long_run_of_equal_spikes_is_counted_whole():
     assert sf.count_spikes(spiked([10] * 70, n=400, d=900)).n_spikes == 70
 
 
+@pytest.mark.statistical
 def test_the_slope_deep_in_a_skewed_bulk_is_not_a_gap():
     for seed in range(4):
         depths = sf.simulate.coverage(522, 1978, 5, rng=seed)
@@ -213,6 +216,7 @@ def test_the_fitted_tail_holds_its_level(law, alpha):
     assert tail.pvalue(tail.threshold) == pytest.approx(alpha, rel=1e-3)
 
 
+@pytest.mark.statistical
 def test_the_last_of_a_fading_run_is_usually_found():
     strengths = np.linspace(2, 1.2, 8)
     counts = [sf.count_spikes(spiked(strengths, n=150, d=800, rng=i)).n_spikes for i in range(60)]
@@ -228,6 +232,7 @@ def test_the_last_of_a_fading_run_is_usually_found():
     ],
     ids=["student", "poisson", "negative binomial"],
 )
+@pytest.mark.statistical
 def test_false_alarms_stay_rare_when_the_noise_is_not_gaussian(draw):
     rng = np.random.default_rng(0)
     matrices = (draw(rng, rng.lognormal(2, 1.5, 300)) for _ in range(200))
