@@ -44,7 +44,7 @@ oldest: .venv/built
 bench: .venv/built .venv/extra-bench
 	$(BIN)/python -m pytest bench
 
-speed: .venv/built
+speed: .venv/built .venv/extra-bench
 	$(BIN)/python bench/speed.py
 
 accuracy: .venv/built

@@ -9,6 +9,8 @@ CASES = {
     "CDKN2A": (522, 1978, sf.TruncatedGamma(0.019, 1.399)),
     "FAT1": (522, 15232, sf.TruncatedGamma(0.008, 3.781)),
     "MILD": (522, 1978, sf.TruncatedGamma(2.0, 1.0)),
+    "TALL": (2000, 300, sf.TruncatedGamma(2.0, 1.0)),
+    "SMALL": (50, 200, sf.TruncatedGamma(2.0, 1.0)),
 }
 
 

@@ -11,6 +11,7 @@
 #define CELL_SHIFT (23 - SF_CELL_BITS)
 #define FIRST_BITS ((uint32_t)(127 + SF_FIRST_OCTAVE) << 23)
 #define CHUNK_ROWS 32
+#define FINE_SPACINGS 4
 
 /* Replace each x by its count. The scalar look-ups stand apart, so that the rest is vectorised. */
 SF_INLINE void look_up(const float *restrict lines, float *restrict values, int size)
@@ -40,6 +41,17 @@ SF_INLINE void look_up(const float *restrict lines, float *restrict values, int 
     }
 }
 
+/* -log u for u in (0, 1], as a spacing needs it: within 2e-5, by a least-squares quintic. */
+SF_INLINE float spacing(float u)
+{
+    const uint32_t root_half = 0x3f3504f3u;
+    uint32_t shifted = float_bits(u) - root_half;
+    float exponent = (float)((int32_t)shifted >> 23);
+    float e = bits_float((shifted & 0x007fffffu) + root_half) - 1.0f;
+    float fitted = 0.9998798f + e * (-0.4993439f + e * (0.3384127f + e * (-0.2720359f + e * 0.1680138f)));
+    return exponent * -0.69314718f - e * fitted;
+}
+
 static void nb_draw(const sf_gene *gene, sf_stream *restrict stream, sf_lanes *restrict counts)
 {
     const int n = gene->n_samples;
@@ -47,12 +59,21 @@ static void nb_draw(const sf_gene *gene, sf_stream *restrict stream, sf_lanes *r
     EACH_LANE(l) x[l] = bits_float(FIRST_BITS);
     for (int start = 0; start < n; start += CHUNK_ROWS) {
         const int end = n - start < CHUNK_ROWS ? n : start + CHUNK_ROWS;
-        for (int i = start; i < end; i++)
+        int i = start;
+        /* Sixteen bits make a spacing, but for the last few, whose tails are the largest counts'. */
+        for (; i + 1 < end && i + FINE_SPACINGS < n; i += 2) {
+            EACH_LANE(l) {
+                uint32_t word = next_bits(stream, l);
+                counts[i][l] = (float)(int32_t)(word >> 16) * 0x1p-16f + 0x1p-17f;
+                counts[i + 1][l] = (float)(int32_t)(word & 0xffff) * 0x1p-16f + 0x1p-17f;
+            }
+        }
+        for (; i < end; i++)
             EACH_LANE(l) counts[i][l] = next_uniform(stream, l);
-        for (int i = start; i < end; i++) {
+        for (i = start; i < end; i++) {
             const float share = gene->shares[i];
             EACH_LANE(l) {
-                x[l] -= share * log_float(counts[i][l]);
+                x[l] += share * spacing(counts[i][l]);
                 counts[i][l] = x[l];
             }
         }

@@ -26,7 +26,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 __all__ = ["IFPCA", "SpikePCA"]
 
-_INPUT = {"accept_sparse": ("csr", "csc"), "ensure_min_samples": 2}
+_INPUT = {"accept_sparse": ("csr", "csc")}
+_FLOATS = {**_INPUT, "dtype": [np.float64, np.float32]}
 _PCA_ATTRIBUTES = (
     "components_",
     "explained_variance_",
@@ -63,9 +64,11 @@ class SpikePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> "SpikePCA":
-        X = validate_data(self, X, dtype=[np.float64, np.float32], **_INPUT)
+        X = validate_data(self, X, ensure_min_samples=2, **_FLOATS)
         seed = _seed(self.random_state)
         self.spikes_ = count_spikes(X, self.noise, rule=self.rule, alpha=self.alpha, rng=seed)
+        if self.spikes_.spectrum.rank == 0:
+            raise ValueError("every feature is constant, so there are no principal components")
         least = check_count("min_components", self.min_components, least=0)
         self.n_components_ = min(max(self.spikes_.n_spikes, least), *X.shape)
         if not 0 < self.n_components_ < min(X.shape):
@@ -105,8 +108,7 @@ class SpikePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        dtypes = [np.float64, np.float32]
-        return validate_data(self, X, reset=False, dtype=dtypes, accept_sparse=("csr", "csc"))
+        return validate_data(self, X, reset=False, **_FLOATS)
 
     @property
     def _n_features_out(self) -> int:
@@ -146,7 +148,7 @@ class IFPCA(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> "IFPCA":
-        X = validate_data(self, X, **_INPUT)
+        X = validate_data(self, X, ensure_min_samples=2, **_INPUT)
         self.screen_ = screen = (
             self.screen if self.screen != "auto" else "nb" if are_counts(as_table(X)) else "ks"
         )

@@ -44,6 +44,12 @@ def check_positive(name: str, value: Any) -> float:
     return check_between(name, value, 0, inf)
 
 
+def check_flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def check_choice(name: str, value: _Choice, choices: Collection[object]) -> _Choice:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

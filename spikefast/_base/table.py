@@ -91,6 +91,8 @@ def named_table(matrix: Any, sample_names: Any = None, feature_names: Any = None
     if hasattr(matrix, "to_memory"):  # the sparse matrix of an AnnData on disk
         matrix = matrix.to_memory()
     values = matrix if is_sparse(matrix) else _dense_values(matrix)
+    if values.ndim == 0 and values.dtype == object:
+        raise TypeError(f"the data must be a matrix of numbers, not {type(matrix).__name__}")
     if values.ndim != 2:
         raise ValueError(
             f"the data must have 2 dimensions, samples x features, not {values.ndim} "

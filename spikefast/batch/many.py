@@ -74,7 +74,7 @@ def run_batch(
     # A few genes share the threads; many take one each.
     each = 1 if executor else max(1, workers // max(len(genes), 1))
     job = partial(
-        count_source, options={**check_options(options), "workers": each}, reading=reading
+        count_source, options={**_check_options(options), "workers": each}, reading=reading
     )
     meter, lock = Progress(len(genes), show_progress), threading.Lock()
 
@@ -107,7 +107,7 @@ def run_batch(
         finish(name, describe_failure(error) if error else future.result())
 
 
-def check_options(options: dict[str, Any]) -> dict[str, Any]:
+def _check_options(options: dict[str, Any]) -> dict[str, Any]:
     """Fail once for a bad option, not once for each gene; and draw the seed that all will share."""
     check_choice("transform", options["transform"], ("auto", *TRANSFORMS))
     trial: dict[str, Any] = {**options, "transform": None, "rng": 0}

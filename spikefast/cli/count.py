@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from spikefast._base.extras import require
-from spikefast.batch.many import check_options, run_batch
+from spikefast.batch.many import run_batch
 from spikefast.batch.results import COLUMNS, gene_row
 from spikefast.cli import outputs
 from spikefast.cli.inputs import chosen_transform, describe_read, reading_options, say
-from spikefast.cli.journal import Journal, stamp
+from spikefast.cli.journal import Journal, journal_path, stamp
 from spikefast.io import find_matrices, matrix_name
 from spikefast.plot.spectra import count_histogram
 from spikefast.spikes.result import SpikeCount
@@ -21,15 +21,15 @@ from spikefast.spikes.result import SpikeCount
 def run(options: Namespace) -> bool:
     require("pandas", extra="cli")
     settings = {"noise": options.noise, "rule": options.rule, "alpha": options.alpha}
-    settings = check_options(
-        {**settings, "transform": chosen_transform(options), "rng": options.seed}
-    )
+    settings |= {"transform": chosen_transform(options), "rng": options.seed}
     reading = reading_options(options)
     journal = Journal(options.out, settings | reading, options.force) if options.out else None
-    files = _named_files(options.files, journal.own_files if journal else [])
+    files = _named_files(options.files)
     outputs.check_plot(options.plot)
     ours = journal.own_files if journal else []
     outputs.check_targets([options.out, options.plot], files.values(), options.force, ours)
+    if journal:
+        journal.refuse_namesakes(files)
 
     rows: dict[str, dict[str, Any]] = {}
     results = []  # a lone gene's, for its summary and plot
@@ -43,7 +43,7 @@ def run(options: Namespace) -> bool:
     def receive(name: str, outcome: SpikeCount | str) -> None:
         rows[name] = gene_row(name, outcome)
         if journal:
-            journal.add_gene(rows[name], stamps[name])
+            journal.add_gene(rows[name], files[name], stamps[name])
         if len(files) == 1 and isinstance(outcome, SpikeCount):
             results.append(outcome)
 
@@ -53,12 +53,7 @@ def run(options: Namespace) -> bool:
         run_batch(waiting, receive, settings, reading, executor, options.workers, len(files) > 1)
 
     table = [rows[name] for name in files]
-    # Genes of earlier runs into the same table keep their rows.
-    earlier = (
-        [entry["row"] for name, entry in sorted(journal.genes.items()) if name not in files]
-        if journal
-        else []
-    )
+    earlier = journal.other_rows(files) if journal else []
     outputs.write_table([COLUMNS, *(row.values() for row in table + earlier)], options.out)
     counted = [row for row in table if row["error"] is None]
     _report(table, counted, results)
@@ -71,16 +66,13 @@ def run(options: Namespace) -> bool:
     return len(counted) == len(table)
 
 
-def _named_files(paths: list[Path], ours: list[Path]) -> dict[str, Path]:
-    """Absolute paths by gene name. Our own table may lie in a folder of inputs, and is not one."""
+def _named_files(paths: list[Path]) -> dict[str, Path]:
+    """Absolute paths by gene name. A table of ours in a folder of inputs is not one."""
     named: dict[str, Path] = {}
-    skipped = {path.resolve() for path in ours}
     for path in paths:
-        found = (
-            [f for f in find_matrices(path) if f.resolve() not in skipped]
-            if path.is_dir()
-            else [path]
-        )
+        found = [path]
+        if path.is_dir():
+            found = [file for file in find_matrices(path) if not journal_path(file).exists()]
         if not found:
             raise ValueError(f"there is no matrix in the folder {path}")
         for file in found:

@@ -22,6 +22,8 @@ def read_one(options: Namespace, transform: Transform | Literal["auto"]) -> tupl
     table = as_table(data)
     n_samples, n_features = table.values.shape
     say(describe_read(options.file.name, n_samples, n_features, applied))
+    if dropped := getattr(data, "attrs", {}).get("dropped_columns"):
+        say(f"Left out as annotation or totals: {', '.join(filter(None, dropped))}")
     return table, applied
 
 

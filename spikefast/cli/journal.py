@@ -1,7 +1,7 @@
 """The record that lets `spikefast count --out TABLE` resume: TABLE.journal, in JSON lines.
 
-The first line has the format's version and the settings. Each later one has a gene's row and the
-stamp of its file, or names a plot. Lines are only ever added, so a kill can tear only the last.
+The first line has the format's version and the settings. Each later one has a gene's row and its
+file's path and stamp, or names a plot. Lines are only ever added, so a kill can tear only the last.
 """
 
 import json
@@ -17,7 +17,7 @@ FORMAT = {"format": "spikefast count journal", "version": 1}
 class Journal:
     def __init__(self, table: Path, settings: dict[str, Any], afresh: bool) -> None:
         """Read what an earlier run left, and refuse it if it differs. Nothing is written yet."""
-        self.table, self.path = table, table.with_name(table.name + ".journal")
+        self.table, self.path = table, journal_path(table)
         self.header: dict[str, Any] = {**FORMAT, "settings": settings}
         self.entries = [] if afresh or not self.path.exists() else self._read()
         self.genes = {entry["row"]["name"]: entry for entry in self.entries if "row" in entry}
@@ -31,6 +31,24 @@ class Journal:
         is_good = entry and entry["row"]["error"] is None and entry["stamp"] == stamp(file)
         return entry["row"] if entry and is_good else None
 
+    def refuse_namesakes(self, files: dict[str, Path]) -> None:
+        """Another file of the same name would replace a saved row. One that was moved is fine."""
+        for name in files.keys() & self.genes.keys():
+            saved = Path(self.genes[name]["file"])
+            if (
+                self.genes[name]["row"]["error"] is None
+                and saved != files[name].resolve()
+                and saved.exists()
+            ):
+                raise ValueError(
+                    f"{self.table} already has {name!r}, from {saved}. Choose another --out"
+                )
+
+    def other_rows(self, files: dict[str, Path]) -> list[dict[str, Any]]:
+        """The genes that earlier runs counted into this table, which keep their rows."""
+        rows = [entry["row"] for name, entry in sorted(self.genes.items()) if name not in files]
+        return [row for row in rows if row["error"] is None]
+
     def begin(self) -> None:
         """Mend any torn line, and bring the table into step."""
         lines = [json.dumps(line) + "\n" for line in (self.header, *self.entries)]
@@ -38,8 +56,12 @@ class Journal:
         rows = [entry["row"].values() for entry in self.genes.values()]
         replace(self.table, format_rows([COLUMNS, *rows], self.table).encode())
 
-    def add_gene(self, row: dict[str, Any], file_stamp: Any) -> None:
-        self.genes[row["name"]] = entry = {"row": row, "stamp": file_stamp}
+    def add_gene(self, row: dict[str, Any], file: Path, file_stamp: Any) -> None:
+        self.genes[row["name"]] = entry = {
+            "row": row,
+            "file": str(file.resolve()),
+            "stamp": file_stamp,
+        }
         _append(self.path, json.dumps(entry) + "\n")
         _append(self.table, format_rows([row.values()], self.table))
 
@@ -74,6 +96,10 @@ class Journal:
         ours = set(format_rows([COLUMNS, *rows], self.table).encode().split(b"\n"))
         *whole, last = self.table.read_bytes().split(b"\n")
         return ours.issuperset(whole) and any(line.startswith(last) for line in ours)
+
+
+def journal_path(table: Path) -> Path:
+    return table.with_name(table.name + ".journal")
 
 
 def stamp(path: Path) -> list[list[int]]:

@@ -3,11 +3,13 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from spikefast import __version__
+from spikefast._base.checks import check_between, check_count
 
 FAILED, INTERRUPTED = 1, 130  # argparse gives 2 for a bad command line
 
@@ -27,6 +29,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"spikefast: {error}", file=sys.stderr)
         return FAILED
     return 0 if succeeded else FAILED
+
+
+def _checked(kind: type, check: Callable[..., Any], *limits: float) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            return check("it", kind(text), *limits)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return parse
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -54,8 +66,12 @@ def _parser() -> argparse.ArgumentParser:
                 help="the default for text tables" if value else "the default for .npy",
             )
         sub.add_argument("--layer", help="the layer of an .h5ad file")
-        sub.add_argument("--seed", type=int, default=0)
-        sub.add_argument("--workers", type=int, help="by default, one for each core")
+        sub.add_argument("--seed", type=_checked(int, check_count, 0, 2**128), default=0)
+        sub.add_argument(
+            "--workers",
+            type=_checked(int, check_count, 1, 1024),
+            help="by default, as many as BLAS may use",
+        )
         return sub
 
     count = command(
@@ -66,7 +82,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     count.add_argument("--noise", choices=["gamma", "white"], default="gamma")
     count.add_argument("--rule", choices=["calibrated", "paper"], default="calibrated")
-    count.add_argument("--alpha", type=float, default=0.01, help="the level of each stage (0.01)")
+    count.add_argument(
+        "--alpha",
+        type=_checked(float, check_between, 1e-6, 1),
+        default=0.01,
+        help="the level of each stage (0.01)",
+    )
     count.add_argument(
         "--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the files"
     )

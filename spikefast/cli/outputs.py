@@ -20,6 +20,8 @@ def check_targets(
     paths = [path.resolve() for path in targets if path is not None]
     sources, replaceable = {path.resolve() for path in inputs}, {path.resolve() for path in ours}
     for path in paths:
+        if path.suffix in (".gz", ".zip", ".xlsx"):
+            raise ValueError(f"cannot write {path.name}: tables are plain .tsv or .csv")
         if path in sources or paths.count(path) > 1:
             raise ValueError(f"{path} is given twice, as an input or as another output")
         if not path.parent.is_dir() or (path.exists() and not path.is_file()):

@@ -9,6 +9,7 @@ from spikefast._base.arrays import Floats, Ints, Mask
 from spikefast._base.table import Table
 
 LARGEST_COUNT = 1e15  # still exact in double precision
+FEWEST_READS = 100  # in a sample
 LARGEST_LOGGED = 25  # log2 of 33 million reads
 
 
@@ -38,16 +39,23 @@ def survey_counts(table: Table) -> Survey:
 
 
 def are_counts(table: Table) -> bool:
-    """Whether a table can be the counts of genes, with enough reads to test."""
-    cells = table.stored
-    return bool(cells.min(initial=0) >= 0 and cells.max(initial=0) > LARGEST_LOGGED)
+    """Whether a table can be read counts: whole numbers, at least in part, as from salmon."""
+    cells, totals = table.stored, np.asarray(table.values.sum(axis=1, dtype=float))
+    if not (cells.min(initial=0) >= 0 and totals.min() >= FEWEST_READS) or _looks_logged(table):
+        return False
+    some = _some_rows(cells)
+    return bool(np.mean(some == np.rint(some)) > 0.1)
+
+
+def _some_rows(cells: Floats) -> Floats:
+    return cells[:: 1 + cells.size // 2**20]
 
 
 def _looks_logged(table: Table) -> bool:
     cells = table.stored
     if cells.dtype.kind != "f" or cells.max(initial=0) > LARGEST_LOGGED:
         return False
-    some = cells[:: 1 + cells.size // 2**20]
+    some = _some_rows(cells)
     return bool(np.count_nonzero(some != np.rint(some)) > np.count_nonzero(some) / 2)
 
 

@@ -100,7 +100,8 @@ def ifpca(
     search = evidence = None
     if n_genes is None:
         search = threshold_search(found.pvalues, n, shared_draws=found.shared_draws)
-        evidence = higher_criticism(found.pvalues, plus=True)
+        # HC+ would pass over the p-values under 1/N, which in a small panel may be half of them.
+        evidence = higher_criticism(found.pvalues.clip(min(1.001 / len(genes), 1)), plus=True)
         kept = ranking[: search.n_kept]
     else:
         kept = ranking if n_genes == "all" else ranking[:n_genes]

@@ -82,6 +82,8 @@ class Clustering:
             lines.append(
                 "The threshold reached its cap: half of the genes or more misfit the model."
             )
+        if len(self.labels) >= 10 * len(sizes) and sizes.min() == 1:
+            lines.append("One cluster is a single sample, which may be an outlier.")
         if len(sizes) < self.settings["n_clusters"]:
             lines.append("There were fewer distinct samples than the clusters asked for.")
         return "\n  ".join(lines)

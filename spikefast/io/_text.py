@@ -25,11 +25,11 @@ def read_text_table(path: Path, features_in_rows: bool) -> Any:
     if layout.is_depth and not features_in_rows:
         raise ValueError("a depth table has positions in rows, so features_in_rows cannot be False")
     rows = data_rows(lines, layout, features_in_rows)
-    keys = [0, 1] if layout.is_depth else [0]
+    keys = [0, 1] if layout.is_depth else [_name_column(layout, rows)]
     columns = [
         j
         for j, name in enumerate(layout.names)
-        if j not in keys and not words.is_annotation(name) and not words.is_total(name)
+        if j > keys[-1] and not words.is_annotation(name) and not words.is_total(name)
     ]
     frame = _parse(rows, layout, keys + columns, as_text=keys)
     row_names = _row_names([frame.pop(j) for j in keys], rows, layout)
@@ -40,11 +40,39 @@ def read_text_table(path: Path, features_in_rows: bool) -> Any:
     if "" in column_names:
         column = columns[column_names.index("")] + 1
         raise ValueError(f"{header}, column {column} has no name: name it or delete it")
+    # Under any name, a last row or column that adds up the others is no data.
+    if _ends_in_total(values):
+        values, row_names = values[:-1], row_names[:-1]
+    if _ends_in_total(values.T):
+        values, columns, column_names = values[:, :-1], columns[:-1], column_names[:-1]
     if features_in_rows:
         _refuse_repeats(column_names, [f"{header}, column {j + 1}" for j in columns])
-        return pd.DataFrame(values.T, index=column_names, columns=row_names, copy=False)
-    _refuse_repeats(row_names, [f"line {row.number}" for row in rows])
-    return pd.DataFrame(values, index=row_names, columns=column_names, copy=False)
+        result = pd.DataFrame(values.T, index=column_names, columns=row_names, copy=False)
+    else:
+        _refuse_repeats(row_names, [f"line {row.number}" for row in rows])
+        result = pd.DataFrame(values, index=row_names, columns=column_names, copy=False)
+    used = {*keys, *columns}
+    result.attrs["dropped_columns"] = [name for j, name in enumerate(layout.names) if j not in used]
+    return result
+
+
+def _name_column(layout: Layout, rows: list[Line]) -> int:
+    """The first, unless it only numbers the rows, as R and pandas do, before a column of ids."""
+    numbers = [row.cells(layout.separator)[0] for row in rows[:3]]
+    is_running = not layout.names[0] and numbers in (
+        ["0", "1", "2"][: len(numbers)],
+        ["1", "2", "3"][: len(numbers)],
+    )
+    return int(is_running and words.is_identifier(layout.names[1]))
+
+
+def _ends_in_total(values: NDArray[Any]) -> bool:
+    """It takes several lines to rule out chance. A few cells clear most tables at once."""
+    if min(values.shape) < 2 or len(values) < 4:
+        return False
+    parts = values[:, :8], values
+    is_sum = all(np.allclose(part[:-1].sum(axis=0), part[-1], rtol=1e-9, atol=0) for part in parts)
+    return is_sum and int(values[:-1].any(axis=1).sum()) >= 3
 
 
 def _parse(rows: list[Line], layout: Layout, columns: list[int], *, as_text: list[int]) -> Any:

@@ -8,8 +8,9 @@ _SOURCE = "ensembl|entrez|ncbi|hgnc|hugo|mgi|refseq|uniprot|external|target|trac
 _THING = "gene|transcript|tx|feature|probe|probeset|exon|peak|protein|otu|region|row"
 _IDENTIFIER = f"({_SOURCE})?(({_THING})s?)?(stable)?(ids?|names?|symbols?|accession)?(version)?"
 _PROPERTY = (
-    f"({_THING})?(description|desc|(bio)?type|(eff|effective)?length|width|strand)"
-    "|(chrom|gene|tx)?(end|stop)(position|bp)?|annotation|notes?|comments?|remarks?|gccontent|idref"
+    f"({_THING})?(description|desc|(bio)?type|(eff|effective)?len(gth)?|width|strand)"
+    "|(chrom|gene|tx)?(end|stop)(position|bp)?|annotation|notes?|comments?|remarks?|idref"
+    "|gc(content|percent)?"
 )
 _ANNOTATION = re.compile(f"{_CHROMOSOME}|{_POSITION}|{_IDENTIFIER}|{_PROPERTY}")
 # These match, as parts of longer names or in a depth table's header, but alone may be samples.
@@ -21,7 +22,7 @@ TOTAL = (
     r"(?:__)?(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(?:unmapped|multimapping|noFeature|ambiguous)"
     r"|(?:(?:grand|sub|row|col|column)[ _.]?)?(?:totals?|sums?|means?|average)"
-    r"(?:[ _.]?(?:counts?|reads|depth))?:?"
+    r"(?:[ _.]?(?:mapped|assigned))?(?:[ _.]?(?:counts?|reads|depth))?:?|lib(?:rary)?[ _.]?size"
 )
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nd", "n.d.", "-", ".", "?"}
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
@@ -41,8 +42,12 @@ def is_position(name: str) -> bool:
 
 
 def is_annotation(name: str) -> bool:
-    word = _letters(name)
+    word = _letters(re.sub(r"(?<=[a-zA-Z]{2})\.1$", "", name))  # R and pandas mark a repeat so
     return word not in _PLAUSIBLE_SAMPLES and bool(_ANNOTATION.fullmatch(word))
+
+
+def is_identifier(name: str) -> bool:
+    return is_annotation(name) and re.fullmatch(_IDENTIFIER, _letters(name)) is not None
 
 
 def is_corner(name: str) -> bool:

@@ -58,7 +58,10 @@ cdef double top_ritz_value(
 
 
 def simulate_rows(plan, uint64_t key, uint64_t first_unit, double[:, ::1] leading):
-    """Write the top eigenvalues over zeros, SF_LANES replicates to each unit's random stream."""
+    """Write the top eigenvalues over zeros, SF_LANES replicates to each unit's random stream.
+
+    Returns the floating-point operations spent on orthogonalising, for the benchmarks.
+    """
     cdef Variances variances = Variances(plan)
     cdef int n = plan.n_samples, n_leading = leading.shape[1]
     cdef int order = min(plan.n_samples, plan.n_features + 1)
@@ -90,8 +93,8 @@ def simulate_rows(plan, uint64_t key, uint64_t first_unit, double[:, ::1] leadin
     cdef sf_lanes *high = low + n_leading
     cdef sf_stream stream
     cdef Py_ssize_t unit
-    cdef int lane, rank
-    cdef double value
+    cdef int lane, rank, step
+    cdef double value, flops = 0
     with nogil:
         for unit in range(leading.shape[0] // SF_LANES):
             seed(&stream, key, first_unit + unit)
@@ -99,6 +102,8 @@ def simulate_rows(plan, uint64_t key, uint64_t first_unit, double[:, ::1] leadin
             run.n_singles = variances.n_singles
             loops().lanczos_start(&run, &stream)
             converge(&run, &stream, n_leading, most_steps, scatter, low, high)
+            for step in range(1, run.steps + 1):
+                flops += 8.0 * SF_LANES * sf_basis_offset(run.n_singles, run.n_groups, step)
             for lane in range(SF_LANES):
                 for rank in range(min(n_leading, run.steps)):
                     if rank == 0:
@@ -109,3 +114,4 @@ def simulate_rows(plan, uint64_t key, uint64_t first_unit, double[:, ::1] leadin
                     leading[unit * SF_LANES + lane, rank] = (
                         0 if value < 0 else value / n * variances.unit[lane]
                     )
+    return flops

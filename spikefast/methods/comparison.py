@@ -6,9 +6,10 @@ from typing import Any
 
 from spikefast._base.streams import Seed
 from spikefast._engine import Backend, Engine
+from spikefast.methods.bulk_matching import bema
 from spikefast.methods.eigenvalue_gaps import onatski, passemier_yao
-from spikefast.methods.limiting_laws import bema, parallel_analysis, parallel_analysis_of
 from spikefast.methods.optimal_threshold import screenot
+from spikefast.methods.parallel import parallel_analysis, parallel_analysis_of
 from spikefast.methods.white_noise import kritchman_nadler
 from spikefast.spikes.count import count_spikes
 from spikefast.spikes.decompose import as_spectrum

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spikefast._base.blocks import as_blocks
+from spikefast._base.checks import check_count
 from spikefast._base.table import as_table
 from spikefast.plot.style import GREY, PALETTE, as_text, labelled, legend
 from spikefast.spikes.transforms import Transform, transformed
@@ -21,10 +22,10 @@ def coverage(
     data: Any,
     *,
     transform: Transform = "log10",
-    highlight: Sequence[int] = (),
+    highlight: Sequence[Any] = (),
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Every sample's depth curve (the paper's Figure 4), with the rows in `highlight` in colour."""
+    """Every sample's depth curve (the paper's Figure 4), in colour if in `highlight`."""
     table = as_table(data)
     table.refuse_non_finite()
     n, d = table.values.shape
@@ -36,7 +37,9 @@ def coverage(
     ax = labelled(ax, "Position", r"$\log_{10}$(depth + 1)" if transform == "log10" else "Depth")
     ax.plot(positions, curves.T, color=GREY, lw=0.4, alpha=min(1, 3 / n**0.5), rasterized=True)
     ax.plot(positions, np.median(curves, axis=0), color="black", lw=1.3, label="Median")
-    for row, colour in zip(highlight, cycle(PALETTE), strict=False):
+    names = [] if table.sample_names is None else list(table.sample_names)
+    for chosen, colour in zip(highlight, cycle(PALETTE), strict=False):
+        row = names.index(chosen) if chosen in names else check_count("highlight", chosen, 0, n - 1)
         name = as_text(table.sample(row))
         ax.plot(
             positions,

@@ -25,7 +25,7 @@ SETTLED = 2.5  # standard errors between a gap and its threshold
 def count_calibrated(
     spectrum: Spectrum, family: Family, alpha: float, limit: int, n_sim: int, engine: Engine
 ) -> Verdict:
-    """`limit` may be up to the rank; half of the spectrum is always left to show the noise."""
+    """Half of the spectrum is left to show the noise. `limit` caps the count, not the search."""
     n, d = effective_size(spectrum)
     rank = min(spectrum.rank, n, d)
     values = spectrum.eigenvalues[:rank]
@@ -39,7 +39,7 @@ def count_calibrated(
     most_skewed = dispersions(FEWEST_NOISY_FEATURES / d, family.quantile)
     np.minimum(bulk.dispersions, most_skewed, out=bulk.dispersions)
     followers = min(FOLLOWERS, rank - rank // 2)
-    n_stages = min(limit, rank // 2, len(values) - followers)
+    n_stages = min(rank // 2, len(values) - followers)
     if n_stages < 1:
         return Verdict(0, _untested(values[:0], family).stages, bulk.law(0), at_limit=True)
 
@@ -64,13 +64,21 @@ def count_calibrated(
         n_sim=nulls.n_sim[shown],
         **bulk.parameters(slice(1, n_shown + 1)),
     )
-    return Verdict(count, stages, bulk.law(count), count == n_stages, d)
+    at_limit = count >= min(limit, n_stages) or _has_a_cliff(values[n_stages:])
+    count = min(count, limit)
+    return Verdict(count, stages, bulk.law(count), at_limit, d)
+
+
+def _has_a_cliff(untested: Floats) -> bool:
+    """Whether one step is e-fold, and ten times the usual. The last few are uneven in any noise."""
+    steps = gaps(untested, followers=1)[:-4]
+    return len(steps) > 4 and bool(steps.max() > max(1, 10 * np.median(steps)))
 
 
 def _has_no_noise(spectrum: Spectrum, order: int) -> bool:
-    """Whether the spectrum drops to zero in its upper half, rather than fading into rounding."""
+    """Whether the spectrum drops to zero in its top third, rather than fading into rounding."""
     values, rank = spectrum.eigenvalues, spectrum.rank
-    if rank == 0 or rank > order // 2:
+    if rank == 0 or rank > order // 3:
         return rank == 0
     return bool(values[rank - 1] > 100 * spectrum.resolution * values[0])
 

@@ -32,11 +32,11 @@ CLOSE_CALL_REPLICATES = 65536
 def count_spikes(
     data: Any,
     noise: Noise = "gamma",
-    *,
     rule: Literal["calibrated", "paper"] = "calibrated",
     alpha: float = 0.01,
     center: bool = True,
     transform: Transform = None,
+    *,
     quantile: float = PAPER_QUANTILE,
     max_spikes: int | None = None,
     n_sim: int | None = None,
@@ -66,7 +66,7 @@ def count_spikes(
     quantile
         Where a fitted Gamma is cut.
     max_spikes
-        The largest count to test. The default rule stops at half of the rank in any case.
+        A cap on the count. The default rule tests up to half of the rank in any case.
     n_sim
         Replicates for each threshold (2000). The default rule with fitted noise spends them only on
         close calls, and this is the most that one may have (65536).

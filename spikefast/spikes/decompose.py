@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spikefast._base.arrays import Floats
-from spikefast._base.blocks import BLOCK_CELLS, as_blocks, is_sparse
-from spikefast._base.checks import check_count
+from spikefast._base.blocks import is_sparse
+from spikefast._base.checks import check_count, check_flag
 from spikefast._base.table import Table, as_table
-from spikefast._base.threads import spans
 from spikefast._base.underflow import may_underflow
 from spikefast._engine import Backend, Engine
 from spikefast.spikes.redundancy import find_redundancy
@@ -64,7 +63,8 @@ class Decomposition:
 
     def __init__(self, table: Table, center: bool, transform: Transform, engine: Engine) -> None:
         self.shape = n, d = table.values.shape
-        self.center, self.divisor = bool(center), n - bool(center)
+        self.center = check_flag("center", center)
+        self.divisor = n - self.center
         self.order = min(self.divisor, d)
         is_lean = is_sparse(table.values) and engine.backend == "fast"
         self._refuse_over(LARGEST_SPARSE_ORDER if is_lean else LARGEST_ORDER)
@@ -128,14 +128,3 @@ class Decomposition:
                 f"a {self.shape[0]:,} x {self.shape[1]:,} matrix is too large for this: "
                 f"its shorter side may be at most {largest:,}"
             )
-
-
-def feature_variances(table: Table, center: bool, transform: Transform) -> Floats:
-    """The diagonal of the covariance."""
-    read, (n, d) = as_blocks(transformed(table.by_columns(), transform))
-    result = np.empty(d)
-    for features in spans(d, BLOCK_CELLS // n):
-        block = np.empty((n, features.stop - features.start))
-        read(slice(0, n), features, block)
-        result[features] = block.var(axis=0, ddof=1) if center else np.square(block).mean(axis=0)
-    return result

@@ -16,6 +16,7 @@ from spikefast.theory.psi import population_spikes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+FEW = 12  # eigenvalues
 BORDERLINE = 2.0  # a p-value within this factor of alpha
 
 
@@ -99,6 +100,8 @@ class SpikeCount:
         ]
         if count == 0:
             lines.append("No principal component stands out from the noise.")
+        elif count == spectrum.rank and not self.stages.threshold.any():
+            lines.append("That is the matrix's rank. It has no noise, so nothing was tested.")
         else:
             subject = "component stands" if count == 1 else f"{count} components stand"
             lines.append(
@@ -118,7 +121,11 @@ class SpikeCount:
             calls = [f"{row.stage} (p = {row.pvalue:.2g})" for row in self._close_calls()]
             lines.append(f"Borderline: it is a close call at component {_some(calls)}.")
         if self.at_limit:
-            lines.append("The count reached the limit of what could be tested: there may be more.")
+            lines.append("The search reached its limit: there may be more spikes.")
+        elif 0 < self.spectrum.rank < FEW:
+            lines.append(
+                "With so few samples or features, only the first components can be tested."
+            )
         if self.empty_samples:
             lines.append(f"Empty samples, which can make a spike: {_some(self.empty_samples)}.")
         if self.duplicated_samples:

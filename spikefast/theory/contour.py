@@ -54,7 +54,7 @@ def _continued(logits: Floats, logs: Floats, depth: float) -> tuple[Complexes, C
 
 def _even_logits(law: NoiseLaw, unit: float) -> Floats:
     """Values of v = logit(q) at even steps of v + log(t)/2."""
-    coarse = np.arange(-24.0, 35.0)
+    coarse = np.arange(-24.0, 32.0)  # beyond, q is too coarsely rounded to be smooth
     variances = quantiles(law, expit(coarse)) / unit
     # Stop where the share of the mean that lies above is negligible.
     share_above = np.cumsum((variances * expit(coarse) * expit(-coarse))[::-1])[::-1]

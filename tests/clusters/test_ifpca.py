@@ -160,3 +160,9 @@ def test_kmeans_finds_small_clusters_and_copes_with_repeated_points():
 def test_the_error_takes_the_best_matching():
     assert sf.clustering_error([2, 2, 0, 0, 1], list("aabbc")) == 0
     assert sf.clustering_error([0, 0, 0, 1, 2], list("aabbb")) == pytest.approx(0.4)
+
+
+def test_a_small_panel_of_plainly_misfit_genes_stands_out():
+    counts = np.random.default_rng(0).poisson(np.repeat([[200] * 30], 80, axis=0))
+    counts[:40, :20] //= 3
+    assert not sf.ifpca(counts, 2, size_factors=np.ones(80)).nothing_stands_out

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -115,6 +116,7 @@ def test_progress_shows_only_on_a_terminal(capsys, monkeypatch):
 @pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
+@mock.patch.dict(os.environ)  # Dask sets thread limits there
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_answers(singly, tmp_path, capsys):
     from distributed import Client, LocalCluster
 

@@ -138,3 +138,18 @@ def test_the_demo_finds_what_it_planted(capsys):
     printed = capsys.readouterr().out
     assert "5 spikes in 522 samples" in printed
     assert "Misplaced 0%" in printed
+
+
+def test_mistakes_leave_a_saved_run_as_it_was(genes, capsys):
+    out = genes / "out.tsv"
+    assert main(["count", "genes", "typo.tsv", "--out", str(out)]) == 1
+    assert main(["count", "genes", "--out", str(out)]) == 0
+    whole = out.read_bytes()
+    assert b"typo" not in whole
+    with pytest.raises(SystemExit, match="2"):
+        main(["count", "genes", "--out", str(out), "--force", "--workers", "0"])
+    os.link(genes / "G3.tsv", "G0.tsv")
+    assert main(["count", "G0.tsv", "--out", str(out)]) == 1
+    assert "already has 'G0'" in capsys.readouterr().err
+    assert out.read_bytes() == whole
+    assert main(["count", "genes", "--out", str(out), "--force"]) == 0

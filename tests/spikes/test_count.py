@@ -189,8 +189,10 @@ def test_the_summary_says_when_the_count_is_borderline():
     data = spiked([30], WHITE)
     assert not sf.count_spikes(data).borderline
     values = sf.spectrum(data).eigenvalues.copy()
-    values[1] = sf.count_spikes(data).stages.threshold[1]
-    result = sf.count_spikes(sf.Spectrum(values, n_samples=100, n_features=600))
+    result = sf.count_spikes(data)
+    for _ in range(3):  # each close call sharpens the threshold
+        values[1] = result.stages.threshold[1]
+        result = sf.count_spikes(sf.Spectrum(values, n_samples=100, n_features=600))
     assert result.borderline
     assert "Borderline" in str(result)
 
@@ -217,10 +219,16 @@ def test_the_fitted_tail_holds_its_level(law, alpha):
 
 
 @pytest.mark.statistical
-def test_the_last_of_a_fading_run_is_usually_found():
+def test_allowing_for_the_pull_of_close_spikes_finds_more_fading_runs(monkeypatch):
     strengths = np.linspace(2, 1.2, 8)
-    counts = [sf.count_spikes(spiked(strengths, n=150, d=800, rng=i)).n_spikes for i in range(60)]
-    assert counts.count(8) >= 36
+    spectra = [sf.spectrum(spiked(strengths, n=200, d=900, rng=i)) for i in range(80)]
+
+    def n_right():
+        return sum(sf.count_spikes(spectrum, n_sim=2048).n_spikes == 8 for spectrum in spectra)
+
+    with_pull = n_right()
+    monkeypatch.setattr(sf.spikes.search, "LARGEST_PULL", 0)
+    assert with_pull >= n_right() + 4
 
 
 @pytest.mark.parametrize(
@@ -248,3 +256,19 @@ def test_no_result_depends_on_what_was_counted_before():
         sf.count_spikes(data, **other)
     sf.count_spikes(spiked([3], d=610))
     assert np.array_equal(sf.count_spikes(data).stages, first)
+
+
+def test_a_cap_under_a_run_of_equal_spikes_does_not_hide_them():
+    result = sf.count_spikes(spiked([30] * 10), max_spikes=5)
+    assert (result.n_spikes, result.at_limit) == (5, True)
+
+
+def test_a_gap_past_the_last_stage_is_flagged():
+    assert sf.count_spikes(sf.simulate.spiked_gaussian(100, 300, [1000] * 55, rng=0)).at_limit
+    assert not any(sf.count_spikes(spiked([], WHITE, 40, 40, rng=i)).at_limit for i in range(30))
+
+
+def test_the_designs_arguments_may_be_positional():
+    data = spiked([9])
+    assert sf.count_spikes(data, "white", "paper", 0.05, True, None).settings["alpha"] == 0.05
+    assert len(sf.psi_envelope(data, None, "gamma", True, 39).upper.simulated) == 39

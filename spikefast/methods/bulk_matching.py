@@ -1,4 +1,4 @@
-"""Methods that take their threshold from a noise law of their own choosing."""
+"""BEMA: bulk eigenvalue matching analysis."""
 
 from typing import Any
 
@@ -7,19 +7,15 @@ import numpy as np
 from spikefast._base.arrays import Floats, Ints
 from spikefast._base.checks import check_between, check_count
 from spikefast._base.streams import Seed
-from spikefast._base.table import as_table
 from spikefast._base.underflow import may_underflow
 from spikefast._engine import MOST_REPLICATES, Backend, Engine
 from spikefast.methods.call import Call
 from spikefast.spikes.algorithm1 import top_eigenvalues
-from spikefast.spikes.decompose import feature_variances
 from spikefast.spikes.result import SpikeCount
-from spikefast.spikes.spectrum import Spectrum
 from spikefast.spikes.transforms import Transform
-from spikefast.theory.discrete import Discrete, PointMass
+from spikefast.theory.discrete import PointMass
 from spikefast.theory.gamma import TruncatedGamma
 from spikefast.theory.marchenko_pastur import MarchenkoPastur
-from spikefast.theory.psi import Psi
 
 MOST_QUANTILES = 33  # the others are interpolated
 LARGEST_SHAPE = 1e4
@@ -76,28 +72,3 @@ def _expected_eigenvalues(shape: float, n: int, d: int, ranks: Ints) -> Floats:
     nodes = np.linspace(ranks[0], ranks[-1], min(len(ranks), MOST_QUANTILES))
     limit = MarchenkoPastur(TruncatedGamma(shape, shape, quantile=1.0), d / n)
     return np.exp(np.interp(ranks, nodes, np.log(limit.ppf(1 - (nodes + 0.5) / d))))
-
-
-def parallel_analysis(data: Any, *, center: bool = True, transform: Transform = None) -> SpikeCount:
-    """Deterministic parallel analysis (Dobriban and Owen): the features' variances are the law.
-
-    It needs the matrix, not just its spectrum.
-    """
-    if isinstance(data, Spectrum):
-        raise TypeError("parallel analysis needs the matrix itself, for its features' variances")
-    return parallel_analysis_of(data, data, center, transform)
-
-
-def parallel_analysis_of(
-    data: Any, data_or_spectrum: Any, center: bool, transform: Transform
-) -> SpikeCount:
-    """The same, for a caller that may already have the spectrum."""
-    has_spectrum = isinstance(data_or_spectrum, Spectrum)
-    call = Call(
-        "Parallel analysis", data_or_spectrum, center, None if has_spectrum else transform, Engine()
-    )
-    call.settings["transform"] = transform
-    if call.spectrum.rank == 0:
-        return call.count_over(0.0, PointMass(0.0))
-    law = Discrete(feature_variances(as_table(data), center, transform))
-    return call.count_over(Psi.of_size(law, call.n, call.d).edge, law)

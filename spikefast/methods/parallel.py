@@ -1,0 +1,53 @@
+"""Deterministic parallel analysis (Dobriban and Owen)."""
+
+from typing import Any
+
+import numpy as np
+
+from spikefast._base.arrays import Floats
+from spikefast._base.blocks import BLOCK_CELLS, as_blocks
+from spikefast._base.table import Table, as_table
+from spikefast._base.threads import spans
+from spikefast._engine import Engine
+from spikefast.methods.call import Call
+from spikefast.spikes.result import SpikeCount
+from spikefast.spikes.spectrum import Spectrum
+from spikefast.spikes.transforms import Transform, transformed
+from spikefast.theory.discrete import Discrete, PointMass
+from spikefast.theory.psi import Psi
+
+
+def parallel_analysis(data: Any, *, center: bool = True, transform: Transform = None) -> SpikeCount:
+    """Count the eigenvalues over the edge of noise with the features' own variances.
+
+    It needs the matrix, not just its spectrum.
+    """
+    if isinstance(data, Spectrum):
+        raise TypeError("parallel analysis needs the matrix itself, for its features' variances")
+    return parallel_analysis_of(data, data, center, transform)
+
+
+def parallel_analysis_of(
+    data: Any, data_or_spectrum: Any, center: bool, transform: Transform
+) -> SpikeCount:
+    """The same, for a caller that may already have the spectrum."""
+    has_spectrum = isinstance(data_or_spectrum, Spectrum)
+    call = Call(
+        "Parallel analysis", data_or_spectrum, center, None if has_spectrum else transform, Engine()
+    )
+    call.settings["transform"] = transform
+    if call.spectrum.rank == 0:
+        return call.count_over(0.0, PointMass(0.0))
+    law = Discrete(_feature_variances(as_table(data), center, transform))
+    return call.count_over(Psi.of_size(law, call.n, call.d).edge, law)
+
+
+def _feature_variances(table: Table, center: bool, transform: Transform) -> Floats:
+    """The diagonal of the covariance."""
+    read, (n, d) = as_blocks(transformed(table.by_columns(), transform))
+    result = np.empty(d)
+    for features in spans(d, BLOCK_CELLS // n):
+        block = np.empty((n, features.stop - features.start))
+        read(slice(0, n), features, block)
+        result[features] = block.var(axis=0, ddof=1) if center else np.square(block).mean(axis=0)
+    return result
