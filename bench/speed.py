@@ -89,19 +89,20 @@ def main() -> None:
         )
     for case in "CDKN2A", "FAT1", "TALL", "SMALL":
         data = spiked_matrix(case)
-        plain = repeat(partial(sf.count_spikes, data, backend="reference"), number=1, repeat=1)
+        job = partial(sf.count_spikes, data, backend="reference")
+        plain = None if case == "FAT1" else repeat(job, number=1, repeat=1)[0]  # FAT1 takes minutes
         peers = [peer_seconds(lambda x=data: adaptiveHardThresholding(x - x.mean(axis=0), 20))]
         if len(data) >= data.shape[1]:
             peers.append(peer_seconds(partial(PCA("mle").fit, data)))
-        row(f"whole count, {case}", partial(first_count, data), 1, plain[0], *peers)
+        row(f"whole count, {case}", partial(first_count, data), 1, plain, *peers)
 
     data = spiked_matrix("CDKN2A")
     plain = seconds(partial(sf.psi_envelope, data, 11, backend="reference"), 1)
     row("psi envelope, CDKN2A", partial(sf.psi_envelope, data), 1, plain)
     counts = sf.simulate.clustered_counts(129, 2000, depth_range=1, rng=0).counts
     plain = seconds(partial(sf.nb_goodness_of_fit, counts[:, :8], 999, backend="reference"), 1) / 8
-    job, operations = partial(sf.nb_goodness_of_fit, counts, 999), NB_OPERATIONS * 999 * counts.size
-    row("NB test of one gene, 129 samples", job, 2000, plain, flops=operations / 2)
+    test, operations = partial(sf.nb_goodness_of_fit, counts, 999), NB_OPERATIONS * 999 * counts.size
+    row("NB test of one gene, 129 samples", test, 2000, plain, flops=operations / 2)
 
 
 PEAK = peak_flops()

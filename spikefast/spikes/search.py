@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spikefast._base.arrays import Floats
 
 FREE_REACH = 8  # stages past the last rejection, beyond which the handicap grows
+ISOLATION = 4.0
 NEIGHBOURS = 12
 LARGEST_PULL = log(3)
 LOOKING_AHEAD = log(2)
@@ -24,19 +25,19 @@ def last_rejection(
     Equal spikes hide each other, so the search goes on past stages that do not reject. Each is one
     more chance of a false alarm, and deep in a skewed bulk the slope alone can pass for a gap. So
     the further it goes, the larger the gap it asks for: in the end twice the stage's own threshold,
-    and no less than the threshold where the search began.
+    and several times the gaps around it.
     """
     usual = max(1 + TAIL * log(0.01 / alpha), 0.5)  # a threshold over the 99% point
     eased = 1 - TAIL / usual * _pull(values, observed, thresholds / usual)
     distances = np.arange(1, len(observed) + 1)
     factors = np.sqrt(distances / FREE_REACH).clip(1, 2)
     wary = TAIL / usual * LOOKING_AHEAD * (distances > 1)
+    isolated = ISOLATION * _local_median(observed) / thresholds
 
     def handicaps_from(start: int) -> Floats:
         ahead = slice(len(observed) - start)
-        at_start = thresholds[start : start + 1] / thresholds[start:]
         near = (eased[start:] + wary[ahead]) * factors[ahead]
-        return np.maximum(near, (factors[ahead] - 1) * at_start)
+        return np.maximum(near, (factors[ahead] - 1) * isolated[start:])
 
     handicaps, count = handicaps_from(0), 0
     for stage in np.flatnonzero(observed > thresholds * eased).tolist():
@@ -44,6 +45,12 @@ def last_rejection(
             count = stage + 1
             handicaps[count:] = handicaps_from(count)
     return count, handicaps
+
+
+def _local_median(gaps: Floats) -> Floats:
+    half = NEIGHBOURS // 2
+    places = np.arange(len(gaps))[:, None] + np.arange(-half, half + 1)
+    return np.sort(gaps[places.clip(0, len(gaps) - 1)], axis=1)[:, half]
 
 
 def _pull(values: Floats, observed: Floats, high_gaps: Floats) -> Floats:
