@@ -101,7 +101,10 @@ def main() -> None:
     row("psi envelope, CDKN2A", partial(sf.psi_envelope, data), 1, plain)
     counts = sf.simulate.clustered_counts(129, 2000, depth_range=1, rng=0).counts
     plain = seconds(partial(sf.nb_goodness_of_fit, counts[:, :8], 999, backend="reference"), 1) / 8
-    test, operations = partial(sf.nb_goodness_of_fit, counts, 999), NB_OPERATIONS * 999 * counts.size
+    test, operations = (
+        partial(sf.nb_goodness_of_fit, counts, 999),
+        NB_OPERATIONS * 999 * counts.size,
+    )
     row("NB test of one gene, 129 samples", test, 2000, plain, flops=operations / 2)
 
 
