@@ -6,16 +6,19 @@
  *     a_j = z'Tz;   w = Tz, less its part along u_0 .. u_(j-1);   u_j = w/|w|
  *     c   ~ chi(n - j);   b_j = |w| c
  *
- * T is a multiple of the identity within a group, so j steps reach only j of its directions. A group
- * therefore adds one row a step, which holds the length of the normal vector in all its unseen ones.
- * docs/kernel.md has the derivation.
+ * T is a multiple of the identity within a group, so j steps reach only j of its directions. A
+ * group therefore adds one row a step, which holds the length of the normal vector in all its
+ * unseen ones. docs/kernel.md has the derivation.
  */
 #ifndef SF_LANCZOS_H
 #define SF_LANCZOS_H
 
 #include "random.h"
 
-SF_INLINE int basis_rows(const sf_lanczos *run, int j) { return run->n_singles + run->n_groups * j; }
+SF_INLINE int basis_rows(const sf_lanczos *run, int j)
+{
+    return run->n_singles + run->n_groups * j;
+}
 
 SF_INLINE sf_lanes *basis_vector(const sf_lanczos *run, int j)
 {
@@ -28,17 +31,22 @@ SF_INLINE void dot(float *restrict out, sf_lanes *x, sf_lanes *y, int rows)
     sf_lanes sum = {0};
     int i = 0;
     for (; i + 3 < rows; i += 4)
-        EACH_LANE(l) sum[l] += (x[i][l] * y[i][l] + x[i + 1][l] * y[i + 1][l])
-                               + (x[i + 2][l] * y[i + 2][l] + x[i + 3][l] * y[i + 3][l]);
+        EACH_LANE(l)
+            sum[l] += (x[i][l] * y[i][l] + x[i + 1][l] * y[i + 1][l])
+                      + (x[i + 2][l] * y[i + 2][l] + x[i + 3][l] * y[i + 3][l]);
     for (; i < rows; i++)
-        EACH_LANE(l) sum[l] += x[i][l] * y[i][l];
-    EACH_LANE(l) out[l] = sum[l];
+        EACH_LANE(l)
+            sum[l] += x[i][l] * y[i][l];
+    EACH_LANE(l)
+        out[l] = sum[l];
 }
 
-SF_INLINE void subtract_multiple(sf_lanes *restrict x, const float *restrict factor, sf_lanes *y, int rows)
+SF_INLINE void subtract_multiple(sf_lanes *restrict x, const float *restrict factor, sf_lanes *y,
+                                 int rows)
 {
     for (int i = 0; i < rows; i++)
-        EACH_LANE(l) x[i][l] -= factor[l] * y[i][l];
+        EACH_LANE(l)
+            x[i][l] -= factor[l] * y[i][l];
 }
 
 /* x -= factor y, and the new x's overlap with the next vector, which is no longer than y. */
@@ -57,8 +65,10 @@ SF_INLINE void subtract_and_dot(sf_lanes *restrict x, float *restrict factor, sf
     }
     subtract_multiple(x + i, factor, y + i, rows - i);
     if (i < next_rows)
-        EACH_LANE(l) even[l] += x[i][l] * next[i][l];
-    EACH_LANE(l) factor[l] = even[l] + odd[l];
+        EACH_LANE(l)
+            even[l] += x[i][l] * next[i][l];
+    EACH_LANE(l)
+        factor[l] = even[l] + odd[l];
 }
 
 /* Modified Gram-Schmidt against u_last .. u_0. The newest vectors hold the large parts, and taking
@@ -73,7 +83,8 @@ static void orthogonalise(const sf_lanczos *run, sf_lanes *restrict x, int last)
     subtract_multiple(x, overlap, run->basis, run->n_singles);
 }
 
-/* Scale x to length 1 and give its old length. If its square is not over `rounding`, both become 0. */
+/* Scale x to length 1 and give its old length. If its square is not over `rounding`, both become 0.
+ */
 static void normalise(sf_lanes *restrict x, int rows, const float *rounding, float *restrict length)
 {
     sf_lanes square, inverse;
@@ -85,15 +96,18 @@ static void normalise(sf_lanes *restrict x, int rows, const float *rounding, flo
         inverse[l] = kept ? 1.0f / root : 0.0f;
     }
     for (int i = 0; i < rows; i++)
-        EACH_LANE(l) x[i][l] *= inverse[l];
+        EACH_LANE(l)
+            x[i][l] *= inverse[l];
 }
 
-/* v_1 is along Z'u_0. A u_0 that favours the large variances starts near the leading eigenvectors. */
+/* v_1 is along Z'u_0. A u_0 that favours the large variances starts near the leading eigenvectors.
+ */
 static void lanczos_start(sf_lanczos *run, sf_stream *stream)
 {
     sf_lanes zero = {0}, length;
     for (int i = 0; i < run->n_singles; i++)
-        EACH_LANE(l) run->basis[i][l] = run->variance[i][l] * run->variance[i][l];
+        EACH_LANE(l)
+            run->basis[i][l] = run->variance[i][l] * run->variance[i][l];
     normalise(run->basis, run->n_singles, zero, length);
     chis(stream, run->chi, run->n_samples);
     run->steps = 0;
@@ -118,20 +132,24 @@ static void general_step(sf_lanczos *run, sf_stream *stream, int j, float *a, fl
 
     normals(stream, z, seen);
     orthogonalise(run, z, j - 1);
-    EACH_LANE(l) minus_chi[l] = -run->chi[l];
+    EACH_LANE(l)
+        minus_chi[l] = -run->chi[l];
     subtract_multiple(z, minus_chi, basis_vector(run, j - 1), seen);
     for (int g = 0; g < run->n_groups; g++) {
         const int unseen = run->group_size[g] - (j - 1);
         const float is_open = unseen > 0;
         chis(stream, z[seen + g], unseen);
-        EACH_LANE(l) t[seen + g][l] = is_open * run->group_variance[g][l];
+        EACH_LANE(l)
+            t[seen + g][l] = is_open * run->group_variance[g][l];
     }
 
     for (int i = 0; i < rows; i++)
-        EACH_LANE(l) w[i][l] = t[i][l] * z[i][l];
+        EACH_LANE(l)
+            w[i][l] = t[i][l] * z[i][l];
     dot(a, w, z, rows);
     dot(rounding, w, w, rows);
-    EACH_LANE(l) rounding[l] = 1e-10f * rounding[l] + 1e-30f;
+    EACH_LANE(l)
+        rounding[l] = 1e-10f * rounding[l] + 1e-30f;
     orthogonalise(run, w, j - 1);
     normalise(w, rows, rounding, length);
 }
@@ -146,7 +164,8 @@ static void lanczos_step(sf_lanczos *run, sf_stream *stream)
     else
         general_step(run, stream, j, run->diagonal[j - 1], length);
     chis(stream, run->chi, run->n_samples - j);
-    EACH_LANE(l) run->off_diagonal[j - 1][l] = length[l] * run->chi[l];
+    EACH_LANE(l)
+        run->off_diagonal[j - 1][l] = length[l] * run->chi[l];
 }
 
 #endif

@@ -14,7 +14,8 @@ SF_INLINE int count_under(const float *restrict values, int count, float limit)
 }
 
 /* The median, to a fifth of its own Monte Carlo error, by counting. Steps follow a normal law with
- * the first values' mean and spread, and halve the bracket where the values are too lumpy for that. */
+ * the first values' mean and spread, and halve the bracket where the values are too lumpy for that.
+ */
 static float median(const float *restrict values, int count)
 {
     const int few = count < 64 ? count : 64;
@@ -41,7 +42,8 @@ static float median(const float *restrict values, int count)
 }
 
 /* total[k] += (values[k] - centre)^2 */
-static void add_squares(const float *restrict values, float centre, int count, float *restrict total)
+static void add_squares(const float *restrict values, float centre, int count,
+                        float *restrict total)
 {
 #pragma omp simd
     for (int k = 0; k < count; k++)

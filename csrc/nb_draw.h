@@ -48,7 +48,8 @@ SF_INLINE float spacing(float u)
     uint32_t shifted = float_bits(u) - root_half;
     float exponent = (float)((int32_t)shifted >> 23);
     float e = bits_float((shifted & 0x007fffffu) + root_half) - 1.0f;
-    float fitted = 0.9998798f + e * (-0.4993439f + e * (0.3384127f + e * (-0.2720359f + e * 0.1680138f)));
+    float fitted =
+        0.9998798f + e * (-0.4993439f + e * (0.3384127f + e * (-0.2720359f + e * 0.1680138f)));
     return exponent * -0.69314718f - e * fitted;
 }
 
@@ -56,11 +57,13 @@ static void nb_draw(const sf_gene *gene, sf_stream *restrict stream, sf_lanes *r
 {
     const int n = gene->n_samples;
     sf_lanes x;
-    EACH_LANE(l) x[l] = bits_float(FIRST_BITS);
+    EACH_LANE(l)
+        x[l] = bits_float(FIRST_BITS);
     for (int start = 0; start < n; start += CHUNK_ROWS) {
         const int end = n - start < CHUNK_ROWS ? n : start + CHUNK_ROWS;
         int i = start;
-        /* Sixteen bits make a spacing, but for the last few, whose tails are the largest counts'. */
+        /* Sixteen bits make a spacing, but for the last few, whose tails are the largest counts'.
+         */
         for (; i + 1 < end && i + FINE_SPACINGS < n; i += 2) {
             EACH_LANE(l) {
                 uint32_t word = next_bits(stream, l);
@@ -69,7 +72,8 @@ static void nb_draw(const sf_gene *gene, sf_stream *restrict stream, sf_lanes *r
             }
         }
         for (; i < end; i++)
-            EACH_LANE(l) counts[i][l] = next_uniform(stream, l);
+            EACH_LANE(l)
+                counts[i][l] = next_uniform(stream, l);
         for (i = start; i < end; i++) {
             const float share = gene->shares[i];
             EACH_LANE(l) {

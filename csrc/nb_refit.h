@@ -31,7 +31,8 @@ SF_INLINE void gauss_nodes(const sf_gene *gene, sf_lanes *restrict counts, int s
 {
     const float one = 1.0f - gene->base, unit = gene->unit, inverse = 1.0f / unit, m = (float)size;
     sf_lanes origin, first = {0}, second = {0}, third = {0};
-    EACH_LANE(l) origin[l] = counts[0][l] > one ? counts[0][l] : one;
+    EACH_LANE(l)
+        origin[l] = counts[0][l] > one ? counts[0][l] : one;
     for (int i = 0; i < size; i++) {
         EACH_LANE(l) {
             float y = counts[i][l], d = ((y > one ? y : one) - origin[l]) * inverse;
@@ -55,8 +56,8 @@ SF_INLINE void gauss_nodes(const sf_gene *gene, sf_lanes *restrict counts, int s
 }
 
 /* B/A at variance/mean = `inflation`. It is close to inflation over its fitted value. */
-SF_INLINE void score_ratio(const sf_gene *gene, int n_nodes, const float *centre, const float *zeros,
-                           const float *inflation, float *restrict ratio)
+SF_INLINE void score_ratio(const sf_gene *gene, int n_nodes, const float *centre,
+                           const float *zeros, const float *inflation, float *restrict ratio)
 {
     sf_lanes r, inverse_r, inverse, rest, a, b = {0};
     EACH_LANE(l) {
@@ -66,7 +67,8 @@ SF_INLINE void score_ratio(const sf_gene *gene, int n_nodes, const float *centre
         inverse_r[l] = 1.0f / r[l];
         inverse[l] = 1.0f / (mean + r[l]);
         float q = 1.0f / (r[l] + 1.0f); /* h(r) = h(r + 1) + 1/r - log(1 + 1/r) */
-        float shifted = digamma_rest(q) + 0.5f * (q + inverse_r[l]) - log_float(1.0f + inverse_r[l]);
+        float shifted =
+            digamma_rest(q) + 0.5f * (q + inverse_r[l]) - log_float(1.0f + inverse_r[l]);
         rest[l] = r[l] < 1.0f ? shifted : digamma_rest(r[l] < 1.0f ? 1.0f : inverse_r[l]);
         a[l] = zeros[l] * log_deficit(-mean * inverse[l], r[l] * inverse[l]);
     }
@@ -75,17 +77,20 @@ SF_INLINE void score_ratio(const sf_gene *gene, int n_nodes, const float *centre
             float y = gene->base + gene->nodes[k][l], weight = gene->weights[k][l];
             y = y > 1.0f ? y : 1.0f;
             float q = 1.0f / (y + r[l]);
-            a[l] += weight * log_deficit((gene->nodes[k][l] - centre[l]) * inverse[l], (y + r[l]) * inverse[l]);
+            a[l] += weight
+                    * log_deficit((gene->nodes[k][l] - centre[l]) * inverse[l],
+                                  (y + r[l]) * inverse[l]);
             b[l] += weight * (0.5f * (y * q) * inverse_r[l] + (rest[l] - digamma_rest(q)));
         }
     }
-    EACH_LANE(l) ratio[l] = b[l] / (a[l] + 1e-36f);
+    EACH_LANE(l)
+        ratio[l] = b[l] / (a[l] + 1e-36f);
 }
 
-/* The secant method on B/A = 1, from the moment estimate. A lane stops when it has converged, so its
- * result does not depend on its neighbours, and equal samples tie exactly. */
-SF_INLINE void fit_inflation(const sf_gene *gene, int n_nodes, const float *centre, const float *zeros,
-                             float *restrict inflation)
+/* The secant method on B/A = 1, from the moment estimate. A lane stops when it has converged, so
+ * its result does not depend on its neighbours, and equal samples tie exactly. */
+SF_INLINE void fit_inflation(const sf_gene *gene, int n_nodes, const float *centre,
+                             const float *zeros, float *restrict inflation)
 {
     const float poisson = 1.001f;
     sf_lanes before, ratio_before, ratio, trial;
@@ -102,7 +107,8 @@ SF_INLINE void fit_inflation(const sf_gene *gene, int n_nodes, const float *cent
             any_open |= is_open[l];
         if (!any_open)
             return;
-        EACH_LANE(l) trial[l] = inflation[l] > poisson ? inflation[l] : poisson;
+        EACH_LANE(l)
+            trial[l] = inflation[l] > poisson ? inflation[l] : poisson;
         score_ratio(gene, n_nodes, centre, zeros, trial, ratio);
         EACH_LANE(l) {
             float w = trial[l], slope = (ratio[l] - ratio_before[l]) / (w - before[l] + 1e-20f);
@@ -119,7 +125,8 @@ SF_INLINE void fit_inflation(const sf_gene *gene, int n_nodes, const float *cent
 }
 
 /* Residual i goes to out[i * stride]. An all-zero sample has residuals 0. */
-static void nb_residuals(const sf_gene *gene, sf_lanes *restrict counts, sf_lanes *restrict out, size_t stride)
+static void nb_residuals(const sf_gene *gene, sf_lanes *restrict counts, sf_lanes *restrict out,
+                         size_t stride)
 {
     const int n = gene->n_samples, last = 2 * gene->n_blocks;
     const float unit = gene->unit, inverse = 1.0f / unit;
@@ -140,11 +147,14 @@ static void nb_residuals(const sf_gene *gene, sf_lanes *restrict counts, sf_lane
             squares[l] += gene->weights[k][l] * d * d;
         }
     }
-    EACH_LANE(l) inflation[l] = mean[l] > 0.0f ? squares[l] / (float)n * unit * (unit / mean[l]) : 1.0f;
+    EACH_LANE(l)
+        inflation[l] = mean[l] > 0.0f ? squares[l] / (float)n * unit * (unit / mean[l]) : 1.0f;
     fit_inflation(gene, last + 1, centre, zeros, inflation);
-    EACH_LANE(l) scale[l] = 1.0f / (__builtin_sqrtf(mean[l] + 1e-30f) * __builtin_sqrtf(inflation[l]));
+    EACH_LANE(l)
+        scale[l] = 1.0f / (__builtin_sqrtf(mean[l] + 1e-30f) * __builtin_sqrtf(inflation[l]));
     for (int i = 0; i < n; i++)
-        EACH_LANE(l) out[(size_t)i * stride][l] = (counts[i][l] - centre[l]) * scale[l];
+        EACH_LANE(l)
+            out[(size_t)i * stride][l] = (counts[i][l] - centre[l]) * scale[l];
 }
 
 #endif

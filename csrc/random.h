@@ -27,17 +27,20 @@ SF_INLINE float next_uniform(sf_stream *stream, int lane)
 
 static void bits(sf_stream *restrict stream, uint32_t *restrict out)
 {
-    EACH_LANE(l) out[l] = next_bits(stream, l);
+    EACH_LANE(l)
+        out[l] = next_bits(stream, l);
 }
 
 static void exponentials(sf_stream *restrict stream, sf_lanes *restrict out, int rows)
 {
     for (int i = 0; i < rows; i++)
-        EACH_LANE(l) out[i][l] = -log_float(next_uniform(stream, l));
+        EACH_LANE(l)
+            out[i][l] = -log_float(next_uniform(stream, l));
 }
 
 /* Box-Muller. The angle is drawn in [-pi/4, pi/4); two spare bits mirror it into the other arcs. */
-SF_INLINE void normal_pair(sf_stream *restrict stream, float *restrict first, float *restrict second)
+SF_INLINE void normal_pair(sf_stream *restrict stream, float *restrict first,
+                           float *restrict second)
 {
     EACH_LANE(l) {
         float radius = __builtin_sqrtf(-2.0f * log_float(next_uniform(stream, l)));
@@ -73,10 +76,12 @@ SF_INLINE float log_remainder(float e)
 static void chis(sf_stream *restrict stream, float *restrict out, int degrees)
 {
     sf_lanes normal[2];
-    EACH_LANE(l) out[l] = 0.0f;
+    EACH_LANE(l)
+        out[l] = 0.0f;
     if (degrees == 1) {
         normal_pair(stream, normal[0], normal[1]);
-        EACH_LANE(l) out[l] = __builtin_fabsf(normal[0][l]);
+        EACH_LANE(l)
+            out[l] = __builtin_fabsf(normal[0][l]);
     }
     if (degrees <= 1)
         return;
@@ -86,14 +91,16 @@ static void chis(sf_stream *restrict stream, float *restrict out, int degrees)
             normal_pair(stream, normal[0], normal[1]);
         EACH_LANE(l) {
             float e = step * normal[round][l], v = 1.0f + e;
-            int accepted = (v > 0.0f) & (log_float(next_uniform(stream, l)) < 3 * k * log_remainder(e));
+            int accepted =
+                (v > 0.0f) & (log_float(next_uniform(stream, l)) < 3 * k * log_remainder(e));
             out[l] = (accepted & (out[l] == 0.0f)) ? 2.0f * k * v * v * v : out[l];
         }
         waiting = 0;
         for (int l = 0; l < SF_LANES; l++)
             waiting |= out[l] == 0.0f;
     }
-    EACH_LANE(l) out[l] = __builtin_sqrtf(out[l]);
+    EACH_LANE(l)
+        out[l] = __builtin_sqrtf(out[l]);
 }
 
 #endif

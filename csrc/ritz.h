@@ -26,7 +26,8 @@ SF_INLINE void count_over(const sf_lanczos *run, const float *restrict x, int *r
 SF_INLINE void upper_bound(const sf_lanczos *run, float *restrict bound)
 {
     sf_lanes before = {0};
-    EACH_LANE(l) bound[l] = 0.0f;
+    EACH_LANE(l)
+        bound[l] = 0.0f;
     for (int i = 0; i < run->steps; i++) {
         EACH_LANE(l) {
             float reach = before[l] + run->diagonal[i][l] + run->off_diagonal[i][l];
@@ -41,17 +42,20 @@ SF_INLINE void upper_bound(const sf_lanczos *run, float *restrict bound)
 SF_INLINE void residual(const sf_lanczos *run, const float *restrict value, float *restrict out)
 {
     sf_lanes below = {0}, here, square_sum;
-    EACH_LANE(l) here[l] = square_sum[l] = 1.0f;
+    EACH_LANE(l)
+        here[l] = square_sum[l] = 1.0f;
     for (int i = run->steps - 1; i > 0; i--) {
         EACH_LANE(l) {
-            float above = ((value[l] - run->diagonal[i][l]) * here[l] - run->off_diagonal[i][l] * below[l])
-                          / (run->off_diagonal[i - 1][l] + 1e-12f);
+            float above =
+                ((value[l] - run->diagonal[i][l]) * here[l] - run->off_diagonal[i][l] * below[l])
+                / (run->off_diagonal[i - 1][l] + 1e-12f);
             below[l] = here[l];
             here[l] = __builtin_fabsf(above) < 1e12f ? above : 1e12f;
             square_sum[l] += here[l] * here[l];
         }
     }
-    EACH_LANE(l) out[l] = run->off_diagonal[run->steps - 1][l] / __builtin_sqrtf(square_sum[l]);
+    EACH_LANE(l)
+        out[l] = run->off_diagonal[run->steps - 1][l] / __builtin_sqrtf(square_sum[l]);
 }
 
 /* Bracket the Ritz value with `rank` others over it, to the relative `width`. Say whether every

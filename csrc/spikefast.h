@@ -40,7 +40,8 @@ static inline size_t sf_basis_offset(size_t n_singles, size_t n_groups, size_t j
     return j * n_singles + n_groups * (j * (j - 1) / 2);
 }
 
-/* A gene's table has 2^SF_CELL_BITS cells to each doubling of x, from x = 2^SF_FIRST_OCTAVE to 32. */
+/* A gene's table has 2^SF_CELL_BITS cells to each doubling of x, from x = 2^SF_FIRST_OCTAVE to 32.
+ */
 #define SF_CELL_BITS 4
 #define SF_FIRST_OCTAVE (-28)
 #define SF_CELLS ((5 - SF_FIRST_OCTAVE) << SF_CELL_BITS)

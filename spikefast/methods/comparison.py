@@ -9,7 +9,7 @@ from spikefast._engine import Backend, Engine
 from spikefast.methods.bulk_matching import bema
 from spikefast.methods.eigenvalue_gaps import onatski, passemier_yao
 from spikefast.methods.optimal_threshold import screenot
-from spikefast.methods.parallel import parallel_analysis, parallel_analysis_of
+from spikefast.methods.parallel import parallel_analysis_of
 from spikefast.methods.white_noise import kritchman_nadler
 from spikefast.spikes.count import count_spikes
 from spikefast.spikes.decompose import as_spectrum
@@ -56,11 +56,7 @@ def compare(
         "Passemier-Yao": partial(passemier_yao, **simulating),
         "Onatski": onatski,
         "BEMA": partial(bema, **simulating),
-        "Parallel analysis": (
-            parallel_analysis
-            if data is spectrum
-            else partial(parallel_analysis_of, data, center=center, transform=transform)
-        ),
+        "Parallel analysis": partial(parallel_analysis_of, data, transform=transform),
         "ScreeNOT": screenot,
     }
     outcomes: dict[str, SpikeCount | str] = {}

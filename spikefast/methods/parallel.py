@@ -10,6 +10,7 @@ from spikefast._base.table import Table, as_table
 from spikefast._base.threads import spans
 from spikefast._engine import Engine
 from spikefast.methods.call import Call
+from spikefast.spikes.decompose import spectrum
 from spikefast.spikes.result import SpikeCount
 from spikefast.spikes.spectrum import Spectrum
 from spikefast.spikes.transforms import Transform, transformed
@@ -22,23 +23,18 @@ def parallel_analysis(data: Any, *, center: bool = True, transform: Transform = 
 
     It needs the matrix, not just its spectrum.
     """
+    return parallel_analysis_of(data, spectrum(data, center=center, transform=transform), transform)
+
+
+def parallel_analysis_of(data: Any, known: Spectrum, transform: Transform) -> SpikeCount:
+    """The same, for a caller that already has the data's spectrum."""
     if isinstance(data, Spectrum):
         raise TypeError("parallel analysis needs the matrix itself, for its features' variances")
-    return parallel_analysis_of(data, data, center, transform)
-
-
-def parallel_analysis_of(
-    data: Any, data_or_spectrum: Any, center: bool, transform: Transform
-) -> SpikeCount:
-    """The same, for a caller that may already have the spectrum."""
-    has_spectrum = isinstance(data_or_spectrum, Spectrum)
-    call = Call(
-        "Parallel analysis", data_or_spectrum, center, None if has_spectrum else transform, Engine()
-    )
+    call = Call("Parallel analysis", known, known.centered, None, Engine())
     call.settings["transform"] = transform
     if call.spectrum.rank == 0:
         return call.count_over(0.0, PointMass(0.0))
-    law = Discrete(_feature_variances(as_table(data), center, transform))
+    law = Discrete(_feature_variances(as_table(data), known.centered, transform))
     return call.count_over(Psi.of_size(law, call.n, call.d).edge, law)
 
 

@@ -1,4 +1,4 @@
-"""The default rule. docs/counting.md says where it departs from the paper, and why.
+"""The default rule. docs/rule.md says where it departs from the paper, and why.
 
 Stage m asks whether l_m stands further above the next few eigenvalues than the top of pure noise
 does, the noise being fitted to l_(m+1) onward. The count is the last stage that says yes.

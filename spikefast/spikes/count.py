@@ -1,28 +1,21 @@
 """`count_spikes`: checks the options, and hands the spectrum to a rule."""
 
-from collections.abc import Iterator
 from typing import Any, Literal
 
 from spikefast._base.checks import check_between, check_choice, check_count
 from spikefast._base.streams import Seed
-from spikefast._base.table import as_table
 from spikefast._base.threads import team
 from spikefast._base.underflow import may_underflow
 from spikefast._engine import MOST_REPLICATES, Backend, Engine
 from spikefast.spikes import calibrated, paper
-from spikefast.spikes.bulk import Bulk, Family, Noise, check_noise
-from spikefast.spikes.decompose import Decomposition, as_spectrum
-from spikefast.spikes.gap import FOLLOWERS
+from spikefast.spikes.bulk import Family, Noise, check_noise
 from spikefast.spikes.result import SpikeCount
-from spikefast.spikes.search import FREE_REACH
 from spikefast.spikes.spectrum import Spectrum
 from spikefast.spikes.stages import Verdict
 from spikefast.spikes.transforms import Transform
+from spikefast.spikes.truncation import longer_and_longer, may_hide_more
 from spikefast.theory.gamma import PAPER_QUANTILE
-from spikefast.theory.psi import Psi
 
-LARGEST_WHOLE = 2000  # over this order, Lanczos finds the leading eigenvalues sooner
-LEADING_COUNTS = (24, 96, 320)
 FEWEST_REPLICATES = 20
 PLAIN_REPLICATES = 2000
 CLOSE_CALL_REPLICATES = 65536
@@ -57,7 +50,7 @@ def count_spikes(
         "paper" is Choi and Marron's algorithm as printed. A strong spike hides itself from it, so
         it counts 0 on most real genes; "calibrated" mends that.
     alpha
-        The level of each stage's test.
+        The level of the test: about the chance of counting one spike too many.
     center
         Whether to subtract each feature's mean.
     transform
@@ -96,9 +89,9 @@ def count_spikes(
         return calibrated.count_calibrated(spectrum, model, *common)
 
     with team(engine.workers):
-        for spectrum in _longer_and_longer(data, center, transform, engine):
+        for spectrum in longer_and_longer(data, center, transform, engine):
             verdict = count(spectrum)
-            if verdict.n_spikes == max_spikes or not _may_hide_more(spectrum, verdict):
+            if verdict.n_spikes == max_spikes or not may_hide_more(spectrum, verdict):
                 break
 
     settings = {
@@ -114,38 +107,6 @@ def count_spikes(
         "backend": backend,
     }
     return SpikeCount.from_verdict("Choi-Marron", verdict, spectrum, settings)
-
-
-def _longer_and_longer(
-    data: Any, center: bool, transform: Transform, engine: Engine
-) -> Iterator[Spectrum]:
-    """The whole spectrum where that is cheap, and else more and more of its top."""
-    if isinstance(data, Spectrum):
-        yield as_spectrum(data, center, transform, engine)
-        return
-    parts = Decomposition(as_table(data), center, transform, engine)
-    if parts.order <= LARGEST_WHOLE:
-        yield parts.whole()
-    else:
-        yield from map(parts.leading, LEADING_COUNTS)
-
-
-def _may_hide_more(spectrum: Spectrum, verdict: Verdict) -> bool:
-    """Whether spikes may lie beyond a truncated spectrum's end.
-
-    They may if the count is near that end. A run of equal spikes shows no gap until it is over. In
-    the middle of one, either the last eigenvalue is over the edge of the noise fitted to the rest,
-    or the run dominates that fit, and the remaining squares come to only a few times its own.
-    """
-    if not spectrum.rest_square_sum:
-        return False
-    known, last = len(spectrum.eigenvalues), spectrum.eigenvalues[-1]
-    bulk = Bulk(spectrum, Family(is_white=False))
-    return bool(
-        verdict.n_spikes + FREE_REACH + FOLLOWERS > known
-        or spectrum.rest_square_sum < 100 * last**2
-        or last > Psi.of_size(bulk.law(known), bulk.n, bulk.d).edge
-    )
 
 
 def _replicates(n_sim: int | None, alpha: float, is_adaptive: bool) -> int:

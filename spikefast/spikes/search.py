@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spikefast._base.arrays import Floats
 
 FREE_REACH = 8  # stages past the last rejection, beyond which the handicap grows
-ISOLATION = 4.0
-NEIGHBOURS = 12
+ISOLATION = 4.0  # a far gap must be this many times the gaps after it
+NEIGHBOURS = 12  # eigenvalues above a stage whose pull is added up
 PULL = 0.65  # 1/2 to first order; the rest stands for the higher orders, and was set by simulation
 LARGEST_PULL = log(3)
 LATER_STAGES = log(2)  # all but the first are at half the level, as there are many
@@ -58,7 +58,7 @@ def _pull(values: Floats, observed: Floats, high_gaps: Floats) -> Floats:
     """The log of the factor by which spikes just above make a high noise eigenvalue less likely.
 
     A spike at l weighs a noise eigenvalue at x by sqrt(l - x). Between x at its median and at its
-    99% point, that is about exp(-1/(2r)), where r is l's height in units of that range. An
+    99% point, that is about exp(-PULL/r), where r is l's height in units of that range. An
     eigenvalue under the 99% point may be noise itself, so its part fades out.
     """
     size = len(observed)

@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 
 import spikefast as sf
+from spikefast.spikes import truncation
 
 
 def sparse_counts(n, d, n_groups=4, seed=0):
@@ -58,7 +59,7 @@ def test_leading_eigenvalues_and_traces_match_the_whole(shape, make, backend):
 def test_a_count_from_the_leading_eigenvalues_is_the_same(options, monkeypatch):
     data = sparse_counts(700, 500)
     expected = sf.count_spikes(data, transform="log10", **options)
-    monkeypatch.setattr(sf.spikes.count, "LARGEST_WHOLE", 100)
+    monkeypatch.setattr(truncation, "LARGEST_WHOLE", 100)
     monkeypatch.setattr(sparse.csr_array, "toarray", None)
     found = sf.count_spikes(sparse.csr_array(data), transform="log10", **options)
     assert not found.spectrum.is_whole
@@ -68,7 +69,7 @@ def test_a_count_from_the_leading_eigenvalues_is_the_same(options, monkeypatch):
 
 @pytest.mark.parametrize("spikes", [[40] * 70, [7] * 28], ids=["strong", "modest"])
 def test_more_eigenvalues_are_fetched_for_a_long_run_of_spikes(spikes, monkeypatch):
-    monkeypatch.setattr(sf.spikes.count, "LARGEST_WHOLE", 100)
+    monkeypatch.setattr(truncation, "LARGEST_WHOLE", 100)
     assert sf.count_spikes(sf.simulate.spiked_gaussian(900, 1200, spikes, rng=0)).n_spikes == len(
         spikes
     )
