@@ -1,6 +1,7 @@
 """Calls leave the host as they found it."""
 
 import ctypes
+import gc
 import multiprocessing
 import signal
 import subprocess
@@ -109,11 +110,15 @@ def test_ctrl_c_stops_a_job_of_many_minutes_and_leaves_the_library_usable(job):
     expected, n_threads = answers(), threading.active_count()
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # Hypothesis has a callback there, in which Python would swallow the interrupt
     timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        job()
-    timer.join()
-    signal.signal(signal.SIGINT, handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            job()
+    finally:
+        timer.join()
+        gc.enable()
+        signal.signal(signal.SIGINT, handler)
     assert threading.active_count() == n_threads
     assert answers() == expected
 
