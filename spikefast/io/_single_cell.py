@@ -1,5 +1,6 @@
 """The formats that are read as AnnData."""
 
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,10 @@ def read_cell_ranger(folder: Path) -> Any:
     matrix_file = _part(folder, "matrix.mtx")
     features = _names(_part(folder, "features.tsv", "genes.tsv"), ["gene_symbols", "feature_types"])
     barcodes = _names(_part(folder, "barcodes.tsv"), [])
+    # scipy 1.18 warns unless told which sparse type to give, and 1.14 cannot be told.
+    options = {"spmatrix": False} if "spmatrix" in signature(mmread).parameters else {}
     try:
-        counts = csr_matrix(mmread(matrix_file).T)
+        counts = csr_matrix(mmread(matrix_file, **options).T)
     except (ValueError, EOFError) as error:
         raise ValueError(f"{matrix_file.name} is truncated or damaged ({error})") from error
     if counts.shape != (len(barcodes), len(features)):

@@ -87,7 +87,7 @@ def test_anndata_options_and_a_round_trip(tmp_path):
         sf.tl.ifpca(adata, 3, layer="raw")
 
 
-def test_the_core_needs_no_extra_and_a_missing_one_says_how_to_install():
+def test_the_core_needs_no_extra_and_a_missing_one_says_how_to_install(tmp_path):
     program = """if True:
         import sys
         sys.modules.update(dict.fromkeys(["pandas", "matplotlib", "sklearn", "anndata"]))
@@ -101,7 +101,7 @@ def test_the_core_needs_no_extra_and_a_missing_one_says_how_to_install():
             except ImportError as error:
                 print(error)
     """
-    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=tmp_path)
     assert all(
         f'pip install "spikefast[{extra}]"' in printed for extra in ("sklearn", "anndata", "io")
     )
