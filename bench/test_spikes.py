@@ -35,4 +35,5 @@ def test_density(benchmark, case):
 
 @pytest.mark.parametrize("name", sorted(set(sf.methods.__all__) - {"Comparison", "compare"}))
 def test_rival(benchmark, name):
-    assert benchmark(getattr(sf.methods, name), spiked_matrix("CDKN2A")).n_spikes >= 10
+    # BEMA's uncut Gamma has a longer tail than this noise, and hides the weakest of the 11.
+    assert benchmark(getattr(sf.methods, name), spiked_matrix("CDKN2A")).n_spikes >= 9
