@@ -18,16 +18,26 @@ SF_INLINE float bits_float(uint32_t bits)
     return x;
 }
 
-/* For positive, normal x = 2^e m with m in [1/sqrt 2, sqrt 2): log m = 2 atanh((m - 1)/(m + 1)). */
+/* A positive, normal x is 2^exponent(x) mantissa(x), with the mantissa in [1/sqrt 2, sqrt 2). */
+#define ROOT_HALF_BITS 0x3f3504f3u
+
+SF_INLINE float exponent(float x)
+{
+    return (float)((int32_t)(float_bits(x) - ROOT_HALF_BITS) >> 23);
+}
+
+SF_INLINE float mantissa(float x)
+{
+    return bits_float(((float_bits(x) - ROOT_HALF_BITS) & 0x007fffffu) + ROOT_HALF_BITS);
+}
+
+/* log m = 2 atanh((m - 1)/(m + 1)) */
 SF_INLINE float log_float(float x)
 {
-    const uint32_t root_half = 0x3f3504f3u;
-    uint32_t shifted = float_bits(x) - root_half;
-    float exponent = (float)((int32_t)shifted >> 23);
-    float m = bits_float((shifted & 0x007fffffu) + root_half);
+    float m = mantissa(x);
     float s = (m - 1.0f) / (m + 1.0f), q = s * s;
     float series = 2.0f + q * (2.0f / 3 + q * (2.0f / 5 + q * (2.0f / 7)));
-    return exponent * 0.69314718f + s * series;
+    return exponent(x) * 0.69314718f + s * series;
 }
 
 /* Taylor series, for |x| <= pi/4. */

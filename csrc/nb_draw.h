@@ -44,13 +44,10 @@ SF_INLINE void look_up(const float *restrict lines, float *restrict values, int 
 /* -log u for u in (0, 1], as a spacing needs it: within 2e-5, by a least-squares quintic. */
 SF_INLINE float spacing(float u)
 {
-    const uint32_t root_half = 0x3f3504f3u;
-    uint32_t shifted = float_bits(u) - root_half;
-    float exponent = (float)((int32_t)shifted >> 23);
-    float e = bits_float((shifted & 0x007fffffu) + root_half) - 1.0f;
+    float e = mantissa(u) - 1.0f;
     float fitted =
         0.9998798f + e * (-0.4993439f + e * (0.3384127f + e * (-0.2720359f + e * 0.1680138f)));
-    return exponent * -0.69314718f - e * fitted;
+    return exponent(u) * -0.69314718f - e * fitted;
 }
 
 static void nb_draw(const sf_gene *gene, sf_stream *restrict stream, sf_lanes *restrict counts)
@@ -62,8 +59,7 @@ static void nb_draw(const sf_gene *gene, sf_stream *restrict stream, sf_lanes *r
     for (int start = 0; start < n; start += CHUNK_ROWS) {
         const int end = n - start < CHUNK_ROWS ? n : start + CHUNK_ROWS;
         int i = start;
-        /* Sixteen bits make a spacing, but for the last few, whose tails are the largest counts'.
-         */
+        /* Sixteen bits make a spacing, but for the last few, which set the largest counts. */
         for (; i + 1 < end && i + FINE_SPACINGS < n; i += 2) {
             EACH_LANE(l) {
                 uint32_t word = next_bits(stream, l);

@@ -1,4 +1,4 @@
-"""Names for the array types, and the one way to make a result's array read-only."""
+"""The array types, and the ways into and out of them."""
 
 from typing import Any, TypeAlias, TypeVar
 
@@ -11,6 +11,16 @@ Ints: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def real_vector(name: str, values: Any) -> Floats:
+    """A copy in double precision of a list of real numbers that is not empty."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "iuf":
+        raise TypeError(f"{name} must be real numbers, not text or {array.dtype.name}")
+    if array.ndim != 1 or len(array) == 0:
+        raise ValueError(f"{name} must be one-dimensional and not empty: got {array.shape}")
+    return array.astype(float)
 
 
 def frozen(array: _Array) -> _Array:

@@ -37,6 +37,10 @@ class Table:
         """The same table, held so that `columns` is quick."""
         return replace(self, values=self.values.tocsc()) if is_sparse(self.values) else self
 
+    def totals(self, axis: int) -> Floats:
+        """Each feature's sum (axis 0), or each sample's (axis 1)."""
+        return np.asarray(self.values.sum(axis=axis, dtype=float)).ravel()
+
     def column_ranges(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each feature's least and greatest value."""
         values = self.by_columns().values

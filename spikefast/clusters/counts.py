@@ -1,11 +1,9 @@
-"""A table of read counts: its checks, its depths, and which genes have enough reads."""
-
-from dataclasses import dataclass
+"""A table of read counts: its checks and its depths."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._base.arrays import Floats, Ints, Mask
+from spikefast._base.arrays import Floats, Ints
 from spikefast._base.table import Table
 
 LARGEST_COUNT = 1e15  # still exact in double precision
@@ -13,16 +11,7 @@ FEWEST_READS = 100  # in a sample
 LARGEST_LOGGED = 25  # log2 of 33 million reads
 
 
-@dataclass(frozen=True)
-class Survey:
-    """Each sample's reads, each gene's, and which genes are not constant."""
-
-    depths: Floats
-    gene_totals: Floats
-    varies: Mask
-
-
-def survey_counts(table: Table) -> Survey:
+def check_counts(table: Table) -> None:
     """Refuse what cannot be read counts."""
     cells = table.stored
     if not (cells.min(initial=0) >= 0 and cells.max(initial=0) <= np.float64(LARGEST_COUNT)):
@@ -34,13 +23,11 @@ def survey_counts(table: Table) -> Survey:
             "these look like values on a log scale, not counts: most are fractional, and the "
             f'largest is {cells.max():.3g}. Give the raw counts, or use ifpca with screen="ks"'
         )
-    depths, totals = (np.asarray(table.values.sum(axis, dtype=float)).ravel() for axis in (1, 0))
-    return Survey(depths, totals, np.less(*table.column_ranges()))
 
 
 def are_counts(table: Table) -> bool:
     """Whether a table can be read counts: whole numbers, at least in part, as from salmon."""
-    cells, totals = table.stored, np.asarray(table.values.sum(axis=1, dtype=float))
+    cells, totals = table.stored, table.totals(axis=1)
     if not (cells.min(initial=0) >= 0 and totals.min() >= FEWEST_READS) or _looks_logged(table):
         return False
     some = _some_rows(cells)
@@ -59,8 +46,9 @@ def _looks_logged(table: Table) -> bool:
     return bool(np.count_nonzero(some != np.rint(some)) > np.count_nonzero(some) / 2)
 
 
-def relative_depths(table: Table, depths: Floats, size_factors: ArrayLike | None) -> Floats:
+def relative_depths(table: Table, size_factors: ArrayLike | None) -> Floats:
     """Each sample's depth over the mean depth: from the library sizes, or the user's own."""
+    depths = table.totals(axis=1)
     if len(empty := np.flatnonzero(depths == 0)):
         names = ", ".join(repr(table.sample(i)) for i in empty[:10])
         raise ValueError(f"drop the empty samples, which have no reads: {names}")

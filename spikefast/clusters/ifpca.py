@@ -12,7 +12,7 @@ from spikefast._base.streams import Seed, stream_key
 from spikefast._base.table import Table, as_table
 from spikefast._base.underflow import may_underflow
 from spikefast._engine import Backend, Engine
-from spikefast.clusters.counts import relative_depths, survey_counts, thinning
+from spikefast.clusters.counts import check_counts, relative_depths, thinning
 from spikefast.clusters.embedding import EMBEDDINGS, Embedding, embed
 from spikefast.clusters.kmeans import kmeans
 from spikefast.clusters.ks_test import ks_screen
@@ -163,9 +163,9 @@ def cluster_on(
 def _counts_worth_testing(
     table: Table, size_factors: ArrayLike | None, min_reads: int
 ) -> tuple[Mask, Floats]:
-    survey = survey_counts(table)
-    depths = relative_depths(table, survey.depths, size_factors)
-    tested = survey.varies & (survey.gene_totals >= min_reads)
+    check_counts(table)
+    depths = relative_depths(table, size_factors)
+    tested = np.less(*table.column_ranges()) & (table.totals(axis=0) >= min_reads)
     if not tested.any():
         raise ValueError(f"no gene varies between samples and has min_reads={min_reads} reads")
     return tested, depths

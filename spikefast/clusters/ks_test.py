@@ -1,7 +1,5 @@
 """Jin and Wang's screen for continuous data: each feature's distance from the normal law."""
 
-from math import ceil, log
-
 import numpy as np
 from scipy.special import ndtr
 
@@ -12,7 +10,7 @@ from spikefast._base.streams import stream_key
 from spikefast._base.table import Table
 from spikefast._base.threads import run_tasks, spans
 from spikefast._engine import MOST_REPLICATES, Engine
-from spikefast.clusters.screen import Screen
+from spikefast.clusters.screen import Screen, fewest_replicates
 
 NULL_CELLS = 2 * 10**7  # what the default simulation draws, unless the threshold needs more
 
@@ -21,11 +19,8 @@ def ks_screen(table: Table, features: Ints, n_sim: int | None, engine: Engine) -
     """All features share one simulated null, to whose mean and spread their scores are moved."""
     n = table.values.shape[0]
     if n_sim is None:
-        n_sim = max(
-            999,
-            min(NULL_CELLS // n, 100 * len(features)),
-            ceil(len(features) / log(len(features) + 1)),
-        )
+        affordable = min(NULL_CELLS // n, 100 * len(features))
+        n_sim = max(affordable, fewest_replicates(len(features)))
     check_count("n_sim", n_sim, least=19, most=MOST_REPLICATES)
     scores, null = np.empty(len(features)), np.empty(n_sim)
 

@@ -3,7 +3,6 @@
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
-from math import ceil, log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,8 @@ from spikefast._base.streams import Seed, stream_key
 from spikefast._base.table import Table, as_table
 from spikefast._base.threads import run_tasks, spans
 from spikefast._engine import Backend, Engine
-from spikefast.clusters.counts import survey_counts
+from spikefast.clusters.counts import check_counts
+from spikefast.clusters.screen import fewest_replicates
 from spikefast.reference.negative_binomial import nb_sample
 
 MOST_REPLICATES = 10**7
@@ -75,7 +75,7 @@ def nb_goodness_of_fit(
     An `executor` takes the blocks of genes instead of our threads, with the same result.
     """
     engine, table = Engine(rng, workers, backend), as_table(counts).by_columns()
-    survey_counts(table)
+    check_counts(table)
     return fit_and_test(table, np.arange(table.values.shape[1]), n_sim, engine, executor)
 
 
@@ -91,7 +91,7 @@ def fit_and_test(
     check_executor(executor)
     enough = ENOUGH if n_sim is None else 0
     if n_sim is None:
-        n_sim = max(999, ceil(len(genes) / log(len(genes) + 1)))
+        n_sim = fewest_replicates(len(genes))
     check_count("n_sim", n_sim, least=19, most=MOST_REPLICATES)
     samples, shares = thinned or (slice(None), None)
     n = table.values.shape[0]

@@ -1,5 +1,6 @@
-"""What a screen of the genes hands back."""
+"""What the screens of the genes share."""
 
+from math import ceil, log
 from typing import NamedTuple
 
 from spikefast._base.arrays import Floats
@@ -11,3 +12,8 @@ class Screen(NamedTuple):
     """Larger for a worse fit, on one scale for all genes. They order equal p-values."""
     shared_draws: int | None = None
     """How many simulated values there were, if all genes were read against the same ones."""
+
+
+def fewest_replicates(n_genes: int) -> int:
+    """Enough for the smallest p-value to lie under the threshold's guard, log(p)/p."""
+    return max(999, ceil(n_genes / log(n_genes + 1)))

@@ -3,21 +3,17 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._base.arrays import Floats
+from spikefast._base.arrays import Floats, real_vector
 from spikefast._base.checks import check_between
 
 
 def sorted_pvalues(pvalues: ArrayLike) -> Floats:
-    values = np.asarray(pvalues)
-    if values.dtype.kind not in "iuf":
-        raise TypeError(f"p-values must be numbers, not text or {values.dtype.name}")
-    if values.ndim != 1 or len(values) == 0:
-        raise ValueError(f"p-values must be one-dimensional and not empty: got {values.shape}")
+    values = real_vector("p-values", pvalues)
     if np.isnan(values).any():
         raise ValueError("p-values must not be NaN")
     if values.min() < 0 or values.max() > 1:
         raise ValueError("p-values must be from 0 to 1")
-    return np.sort(values.astype(float))
+    return np.sort(values)
 
 
 def n_searched(n_tests: int, fraction: float) -> int:

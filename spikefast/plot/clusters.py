@@ -11,7 +11,7 @@ from spikefast._base.checks import check_count
 from spikefast._base.streams import Seed
 from spikefast._base.table import as_table
 from spikefast._engine import Engine
-from spikefast.clusters.counts import survey_counts
+from spikefast.clusters.counts import check_counts
 from spikefast.clusters.error import clustering_error
 from spikefast.clusters.ifpca import cluster_on
 from spikefast.clusters.result import Clustering
@@ -73,7 +73,7 @@ def residuals(
     if np.ndim(gene_counts) != 1:
         raise ValueError("gene_counts must be one gene's counts, in one dimension")
     table = as_table(np.asarray(gene_counts)[:, None])
-    survey_counts(table)
+    check_counts(table)
     counts = np.rint(table.columns(slice(1)))
     (mean,), (dispersion,) = nb_fit(counts)
     size = check_count("n_sim", n_sim, least=19, most=10**5), counts.size

@@ -79,7 +79,6 @@ class Bulk:
     ) -> None:
         n, d = size or (spectrum.degrees_of_freedom, spectrum.n_features)
         self.family, self.n, self.d = family, n, d
-        self.divisor = spectrum.degrees_of_freedom
         values = spectrum.eigenvalues[: min(n, d)]
         unit = values[0] or 1.0
         scaled = values / unit
@@ -89,7 +88,7 @@ class Bulk:
 
         removed = np.arange(len(sums))
         rows, columns = np.maximum(n - removed, 1), np.maximum(d - removed, 1)
-        self.means: Floats = sums / columns * (self.divisor / rows) * unit
+        self.means: Floats = sums / columns * (spectrum.degrees_of_freedom / rows) * unit
         self.dispersions = family.dispersions(sums, squares, rows, columns)
 
     def law(self, removed: int) -> NoiseLaw:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._base.arrays import Floats, frozen
+from spikefast._base.arrays import Floats, frozen, real_vector
 from spikefast._base.checks import check_count, check_positive
 
 SINGLE_PRECISION_ROUNDING = 2e-6  # of the largest eigenvalue; the user's PCA may have used float32
@@ -108,11 +108,7 @@ class Spectrum:
 
 
 def as_descending(eigenvalues: Any) -> Floats:
-    values = np.asarray(eigenvalues)
-    if values.dtype.kind not in "iuf":
-        raise TypeError(f"eigenvalues must be real numbers, not text or {values.dtype.name}")
-    if values.ndim != 1 or len(values) == 0:
-        raise ValueError(f"eigenvalues must be one-dimensional and not empty: got {values.shape}")
+    values = real_vector("eigenvalues", eigenvalues)
     if not np.isfinite(values).all():
         raise ValueError("eigenvalues must be finite, with no NaN or infinity")
-    return np.sort(values.astype(float))[::-1]
+    return np.sort(values)[::-1]

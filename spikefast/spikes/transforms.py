@@ -24,7 +24,7 @@ def transformed(table: Table, transform: Transform) -> Any:
     scales = None
     if transform == "log-normalize":
         table.refuse_non_finite()
-        scales = _depth_scales(np.asarray(values.sum(axis=1, dtype=float)).ravel())
+        scales = _depth_scales(table.totals(axis=1))
 
     def apply(counts: Any, scale: Floats | None, out: Floats) -> Floats:
         if scale is None:
