@@ -1,6 +1,6 @@
 import sys
 
-from spikefast.cli.main import main
+from spikefast._cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

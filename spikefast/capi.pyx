@@ -2,7 +2,7 @@
 
 from spikefast.kernels._nb_fit cimport sorted_dispersion
 
-from spikefast._base.law import check_law
+from spikefast._theory.law import check_law
 from spikefast.kernels import null_sampler
 
 

@@ -4,14 +4,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from spikefast._base.blocks import is_sparse
-from spikefast._base.checks import check_count
-from spikefast._base.extras import require
-from spikefast._base.streams import root_seed
-from spikefast._base.table import as_table
-from spikefast.clusters.counts import are_counts
-from spikefast.clusters.ifpca import ifpca
-from spikefast.spikes.count import count_spikes
+from spikefast._clusters.counts import are_counts
+from spikefast._clusters.ifpca import ifpca
+from spikefast._matrix.matrix import as_table
+from spikefast._runtime.blocks import is_sparse
+from spikefast._runtime.checks import check_count
+from spikefast._runtime.extras import require
+from spikefast._runtime.streams import root_seed
+from spikefast._spikes.count import count_spikes
 
 require("sklearn", extra="sklearn")
 

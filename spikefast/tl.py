@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._base.arrays import Mask
-from spikefast._base.extras import require
-from spikefast._base.table import Table, named_table
-from spikefast.clusters import ifpca as clusters
-from spikefast.spikes import count as spikes
+from spikefast._clusters import ifpca as clusters
+from spikefast._matrix.matrix import Table, named_table
+from spikefast._runtime.arrays import Mask
+from spikefast._runtime.extras import require
+from spikefast._spikes import count as spikes
 
 
 def count_spikes(

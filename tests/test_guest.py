@@ -14,8 +14,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import spikefast as sf
-from spikefast._base.blas import serial_blas
-from spikefast._base.threads import resolve_workers
+from spikefast._runtime.blas import serial_blas
+from spikefast._runtime.threads import resolve_workers
 
 DATA = sf.simulate.spiked_gaussian(150, 1200, [90, 40], rng=0)
 COUNTS = sf.simulate.clustered_counts(30, 300, rng=0).counts

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._base.extras import require
+from spikefast._runtime.extras import require
 from spikefast.io import _vocabulary as words
 from spikefast.io._layout import Layout
 from spikefast.io._lines import Line

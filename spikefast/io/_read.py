@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._base.extras import require
+from spikefast._runtime.extras import require
 from spikefast.io._single_cell import read_cell_ranger, read_h5ad
 from spikefast.io._text import read_text_table
 

@@ -4,7 +4,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from spikefast._base.extras import require
+from spikefast._runtime.extras import require
 from spikefast.io._paths import plain_or_gzipped
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._base.extras import require
+from spikefast._runtime.extras import require
 from spikefast.io import _vocabulary as words
 from spikefast.io._layout import Layout, find_layout
 from spikefast.io._lines import Line, read_lines

@@ -11,7 +11,7 @@ from spikefast.kernels._variances cimport Variances
 
 import numpy as np
 
-from spikefast._base.threads import checkpoint
+from spikefast._runtime.threads import checkpoint
 
 # All are shares of the top eigenvalue's own scatter. A Ritz value is off by about the square of its
 # residual, and most lanes run well past this one while they wait for the slowest.

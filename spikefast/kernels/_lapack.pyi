@@ -1,4 +1,4 @@
-from spikefast._base.arrays import Floats
+from spikefast._runtime.arrays import Floats
 
 def add_gram_tile(
     block: Floats, by_rows: bool, gram: Floats, top: int, bottom: int, left: int, right: int

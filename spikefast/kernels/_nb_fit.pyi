@@ -1,5 +1,5 @@
 from numpy.typing import ArrayLike
 
-from spikefast._base.arrays import Floats
+from spikefast._runtime.arrays import Floats
 
 def nb_fit(counts: ArrayLike) -> tuple[Floats, Floats]: ...

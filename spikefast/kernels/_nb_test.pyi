@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from spikefast._base.arrays import Floats
+from spikefast._runtime.arrays import Floats
 
 def nb_distances(
     counts: ArrayLike,

@@ -9,7 +9,7 @@ from spikefast.kernels._simd cimport (
 
 import numpy as np
 
-from spikefast._base.threads import checkpoint
+from spikefast._runtime.threads import checkpoint
 
 
 cdef class Tester:

@@ -1,6 +1,6 @@
 from typing import Any
 
-from spikefast._base.arrays import Floats
+from spikefast._runtime.arrays import Floats
 
 class Rows:
     def __init__(self, matrix: Any) -> None: ...

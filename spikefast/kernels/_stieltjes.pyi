@@ -1,6 +1,6 @@
 from numpy.typing import ArrayLike
 
-from spikefast._base.arrays import Floats
+from spikefast._runtime.arrays import Floats
 
 def sample_stieltjes(eigenvalues: ArrayLike, n_samples: int, points: ArrayLike) -> Floats: ...
 def sample_psi(

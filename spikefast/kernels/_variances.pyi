@@ -1,4 +1,4 @@
-from spikefast._base.arrays import Floats
+from spikefast._runtime.arrays import Floats
 from spikefast.kernels.reduction import Reduction
 
 class Variances:

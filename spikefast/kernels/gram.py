@@ -4,11 +4,11 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from spikefast._base.arrays import Floats
-from spikefast._base.blas import serial_blas
-from spikefast._base.blocks import BLOCK_CELLS, Blocks
-from spikefast._base.scatter import Scatter
-from spikefast._base.threads import run_tasks, spans, team
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.blas import serial_blas
+from spikefast._runtime.blocks import BLOCK_CELLS, Blocks
+from spikefast._runtime.scatter import Scatter
+from spikefast._runtime.threads import run_tasks, spans, team
 from spikefast.kernels._lapack import add_gram_tile, symmetric_eigenvalues, symmetric_product
 
 WIDEST_TILE = 724  # the largest Gram matrix of which two parts are affordable

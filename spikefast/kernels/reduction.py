@@ -12,9 +12,9 @@ from math import ceil, inf, log, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._base.arrays import Floats
-from spikefast._base.edge import find_pole
-from spikefast._base.law import NoiseLaw, atoms, quadrature, quantiles
+from spikefast._runtime.arrays import Floats
+from spikefast._theory.edge import find_pole
+from spikefast._theory.law import NoiseLaw, atoms, quadrature, quantiles
 
 # Of the top eigenvalue's scatter: a tenth of the standard error of a 99% point from 10,000 draws.
 TOLERANCE = 0.004

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from spikefast._base.blocks import as_blocks, is_sparse
-from spikefast._base.scatter import Scatter
-from spikefast._base.table import checked_sparse
+from spikefast._matrix.matrix import checked_sparse
+from spikefast._runtime.blocks import as_blocks, is_sparse
+from spikefast._runtime.scatter import Scatter
 from spikefast.kernels.gram import DenseScatter
 from spikefast.kernels.sparse_gram import SparseScatter
 

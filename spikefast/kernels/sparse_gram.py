@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._base.arrays import Floats
-from spikefast._base.blocks import BLOCK_CELLS, per_entry, with_data
-from spikefast._base.scatter import Scatter
-from spikefast._base.threads import run_tasks, spans
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.blocks import BLOCK_CELLS, per_entry, with_data
+from spikefast._runtime.scatter import Scatter
+from spikefast._runtime.threads import run_tasks, spans
 from spikefast.kernels._sparse import Rows
 from spikefast.kernels.gram import descending_eigenvalues, lower_square_sum
 

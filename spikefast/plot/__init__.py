@@ -1,9 +1,9 @@
 """Plots, with matplotlib. Each draws on the axes given, or on new ones, and returns them."""
 
-from spikefast.plot.clusters import embedding, error_curve, hc_curve, residuals
-from spikefast.plot.curves import coverage
-from spikefast.plot.psi_curves import envelope, envelope_panels, psi
-from spikefast.plot.spectra import comparison, count_histogram, histogram, scree
+from spikefast.plot._clusters import embedding, error_curve, hc_curve, residuals
+from spikefast.plot._curves import coverage
+from spikefast.plot._psi_curves import envelope, envelope_panels, psi
+from spikefast.plot._spectra import comparison, count_histogram, histogram, scree
 
 __all__ = [
     "comparison",

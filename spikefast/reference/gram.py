@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._base.arrays import Floats
-from spikefast._base.blas import serial_blas
-from spikefast._base.blocks import as_blocks
-from spikefast._base.checks import check_cells
-from spikefast._base.scatter import Scatter
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.blas import serial_blas
+from spikefast._runtime.blocks import as_blocks
+from spikefast._runtime.checks import check_cells
+from spikefast._runtime.scatter import Scatter
 
 
 class PlainScatter(Scatter):

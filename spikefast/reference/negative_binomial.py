@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import digamma
 
-from spikefast._base.arrays import Floats
-from spikefast._base.checks import check_cells
-from spikefast._base.threads import checkpoint
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.checks import check_cells
+from spikefast._runtime.threads import checkpoint
 
 
 def nb_fit(counts: ArrayLike) -> tuple[Floats, Floats]:

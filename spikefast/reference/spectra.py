@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from spikefast._base.arrays import Floats
-from spikefast._base.blas import serial_blas
-from spikefast._base.checks import check_cells
-from spikefast._base.law import NoiseLaw, quantiles
-from spikefast._base.streams import Sampler, SpectrumSampler
-from spikefast._base.threads import run_tasks
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.blas import serial_blas
+from spikefast._runtime.checks import check_cells
+from spikefast._runtime.streams import Sampler, SpectrumSampler
+from spikefast._runtime.threads import run_tasks
+from spikefast._theory.law import NoiseLaw, quantiles
 from spikefast.reference.gram import PlainScatter
 
 

@@ -6,7 +6,7 @@ The eigenvalues given are those that may be positive; zeros make up the rest of 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._base.arrays import Floats
+from spikefast._runtime.arrays import Floats
 
 
 def sample_stieltjes(eigenvalues: ArrayLike, n_samples: int, points: ArrayLike) -> Floats:

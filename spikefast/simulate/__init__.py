@@ -1,8 +1,8 @@
 """Data whose truth is known, for demonstrations, tests and studies. Each call draws afresh."""
 
-from spikefast.simulate.counts import ClusteredCounts, clustered_counts
-from spikefast.simulate.depths import coverage
-from spikefast.simulate.gaussian import spiked_gaussian, spikes_of_strength
+from spikefast.simulate._counts import ClusteredCounts, clustered_counts
+from spikefast.simulate._depths import coverage
+from spikefast.simulate._gaussian import spiked_gaussian, spikes_of_strength
 
 __all__ = [
     "ClusteredCounts",

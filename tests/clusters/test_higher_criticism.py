@@ -38,7 +38,7 @@ def test_tiny_pvalues_keep_their_precision():
 @pytest.mark.parametrize("h", [1.5, 3, 4.5])
 def test_the_extrapolation_is_close_to_the_exact_law(h, monkeypatch):
     exact = hc.null_pvalue(h, 20_000, plus=True)
-    monkeypatch.setattr(hc.null, "EXACT_STEPS", 1000)
+    monkeypatch.setattr(hc._null, "EXACT_STEPS", 1000)
     assert hc.null_pvalue(h, 20_000, plus=True) == pytest.approx(exact, rel=0.02)
     assert exact < hc.null_pvalue(h, 10**9, plus=True) < 1
 

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 import spikefast as sf
-from spikefast.clusters.kmeans import kmeans
-from spikefast.clusters.ks_test import ks_scores
+from spikefast._clusters.kmeans import kmeans
+from spikefast._clusters.ks_test import ks_scores
 
 COUNTS, TRUTH, INFORMATIVE = sf.simulate.clustered_counts(90, 1000, 3, fold_change=20, rng=0)
 

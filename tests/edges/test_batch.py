@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import spikefast as sf
-from spikefast.cli.main import main
+from spikefast._cli.main import main
 
 GENES = {f"g{k}": sf.simulate.coverage(40, 300 + 50 * k, k % 4, rng=k) for k in range(6)}
 

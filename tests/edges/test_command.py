@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import spikefast as sf
-from spikefast.cli.main import main
+from spikefast._cli.main import main
 
 
 @pytest.fixture

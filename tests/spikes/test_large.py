@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 
 import spikefast as sf
-from spikefast.spikes import truncation
+from spikefast._spikes import truncation
 
 
 def sparse_counts(n, d, n_groups=4, seed=0):

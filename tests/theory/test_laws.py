@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import spikefast as sf
-from spikefast.theory.psi import population_spikes
+from spikefast._theory.psi import population_spikes
 
 
 @pytest.mark.parametrize(("shape", "quantile"), [(0.02, 0.995), (2, 0.5), (7, 1), (1e4, 0.995)])

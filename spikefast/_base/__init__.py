@@ -1,1 +1,0 @@
-"""What every layer uses: argument checks, threads, random keys and the noise-law protocol."""

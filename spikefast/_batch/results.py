@@ -1,0 +1,56 @@
+"""The results of a batch."""
+
+from typing import Any
+
+from spikefast._spikes.outcomes import Outcomes
+from spikefast._spikes.result import SpikeCount
+from spikefast._theory.describe import describe_law
+
+COLUMNS = (
+    "name",
+    "n_spikes",
+    "n_samples",
+    "n_features",
+    "transform",
+    "explained_variance",
+    "borderline",
+    "at_limit",
+    "n_empty_samples",
+    "n_duplicated_samples",
+    "noise",
+    "error",
+)
+
+
+class SpikeCounts(Outcomes):
+    """Each gene's result by name. Those that failed are in `failures`, and in the table."""
+
+    columns = COLUMNS
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [gene_row(name, outcome) for name, outcome in self._outcomes.items()]
+
+    def __repr__(self) -> str:
+        lines = [f"{len(self):,} counted, {len(self.failures):,} failed"]
+        lines += [f"{name}: {cause}" for name, cause in list(self.failures.items())[:10]]
+        return "\n  ".join(lines)
+
+
+def gene_row(name: Any, outcome: SpikeCount | str) -> dict[str, Any]:
+    if isinstance(outcome, str):
+        return {**dict.fromkeys(COLUMNS), "name": name, "error": outcome}
+    cells = (
+        name,
+        outcome.n_spikes,
+        outcome.spectrum.n_samples,
+        outcome.spectrum.n_features,
+        outcome.settings["transform"] or "none",
+        round(outcome.explained_variance_ratio, 6),
+        outcome.borderline,
+        outcome.at_limit,
+        len(outcome.empty_samples),
+        sum(len(group) - 1 for group in outcome.duplicated_samples),
+        describe_law(outcome.noise),
+        None,
+    )
+    return dict(zip(COLUMNS, cells, strict=True))

@@ -1,0 +1,115 @@
+"""Parses the command line, and turns what happens into an exit status."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from spikefast import __version__
+from spikefast._runtime.checks import check_between, check_count
+
+FAILED, INTERRUPTED = 1, 130  # argparse gives 2 for a bad command line
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        succeeded = import_module(f"spikefast._cli.{options.command}").run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("\nspikefast: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # as with `| head`; keeps Python quiet on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        print(f"spikefast: {error}", file=sys.stderr)
+        return FAILED
+    return 0 if succeeded else FAILED
+
+
+def _checked(kind: type, check: Callable[..., Any], *limits: float) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            return check("it", kind(text), *limits)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return parse
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="spikefast",
+        description="Count the principal components that are signal, and cluster samples.",
+    )
+    parser.add_argument("--version", action="version", version=f"spikefast {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.add_argument("--out", type=Path, help="a .tsv or .csv file, instead of standard output")
+        sub.add_argument("--plot", type=Path, help="a .png, .pdf or .svg file")
+        sub.add_argument(
+            "--force", action="store_true", help="replace existing output, and start afresh"
+        )
+        layout = sub.add_mutually_exclusive_group()
+        for flag, value in ("--samples-in-rows", False), ("--features-in-rows", True):
+            layout.add_argument(
+                flag,
+                dest="features_in_rows",
+                action="store_const",
+                const=value,
+                help="the default for text tables" if value else "the default for .npy",
+            )
+        sub.add_argument("--layer", help="the layer of an .h5ad file")
+        sub.add_argument("--seed", type=_checked(int, check_count, 0, 2**128), default=0)
+        sub.add_argument(
+            "--workers",
+            type=_checked(int, check_count, 1, 1024),
+            help="by default, as many as BLAS may use",
+        )
+        return sub
+
+    count = command(
+        "count", "Count the spikes of each file. With --out, an interrupted run resumes."
+    )
+    count.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="files, or folders of them"
+    )
+    count.add_argument("--noise", choices=["gamma", "white"], default="gamma")
+    count.add_argument("--rule", choices=["calibrated", "paper"], default="calibrated")
+    count.add_argument(
+        "--alpha",
+        type=_checked(float, check_between, 1e-6, 1),
+        default=0.01,
+        help="the level of each stage (0.01)",
+    )
+    count.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the files"
+    )
+
+    compare = command("compare", "Count the spikes of one file by every method.")
+    compare.add_argument("file", type=Path, metavar="FILE")
+    for sub in count, compare:
+        sub.add_argument(
+            "--transform",
+            choices=["log10", "log-normalize", "none"],
+            default="auto",
+            help="by default log10(r + 1), for a file of whole numbers; others must say",
+        )
+
+    cluster = command("cluster", "Cluster the samples of one file of raw counts, by IF-PCA.")
+    cluster.add_argument("file", type=Path, metavar="FILE")
+    cluster.add_argument("-k", "--clusters", type=int, required=True, metavar="K")
+    cluster.add_argument(
+        "--screen", choices=["nb", "ks"], default="nb", help="ks for continuous data"
+    )
+    cluster.add_argument("--n-genes", type=int, help="keep this many, instead of a threshold")
+    cluster.add_argument("--genes", type=Path, help="also write each gene's p-value to this file")
+
+    commands.add_parser("demo", help="Count and cluster simulated data.")
+    return parser

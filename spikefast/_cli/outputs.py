@@ -1,0 +1,81 @@
+"""Writes tables and plots: whole or not at all, and never over somebody's file."""
+
+import csv
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from spikefast._runtime.extras import require
+
+PLOT_FORMATS = (".png", ".pdf", ".svg")
+
+
+def check_targets(
+    targets: Sequence[Path | None], inputs: Iterable[Path], force: bool, ours: Iterable[Path] = ()
+) -> None:
+    """Refuse before any work is done. Not even --force replaces an input."""
+    paths = [path.resolve() for path in targets if path is not None]
+    sources, replaceable = {path.resolve() for path in inputs}, {path.resolve() for path in ours}
+    for path in paths:
+        if path.suffix in (".gz", ".zip", ".xlsx"):
+            raise ValueError(f"cannot write {path.name}: tables are plain .tsv or .csv")
+        if path in sources or paths.count(path) > 1:
+            raise ValueError(f"{path} is given twice, as an input or as another output")
+        if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+            raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
+        if path.exists() and not force and path not in replaceable:
+            raise ValueError(f"{path} exists. Choose another name, or replace it with --force")
+
+
+def check_plot(path: Path | None) -> None:
+    if path is not None:
+        if path.suffix.lower() not in PLOT_FORMATS:
+            raise ValueError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}")
+        require("matplotlib", extra="cli")
+
+
+def format_rows(rows: Iterable[Iterable[Any]], path: Path | None) -> str:
+    buffer = io.StringIO()
+    is_csv = path is not None and path.suffix.lower() == ".csv"
+    writer = csv.writer(buffer, delimiter="," if is_csv else "\t", lineterminator="\n")
+    writer.writerows(map(_cell, row) for row in rows)
+    return buffer.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    """Text stays on one line, and a spreadsheet will not take it for a formula."""
+    if not isinstance(value, str):
+        return value
+    text = " ".join(value.splitlines()).encode(errors="backslashreplace").decode()
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def write_table(rows: Iterable[Iterable[Any]], path: Path | None) -> None:
+    text = format_rows(rows, path)
+    if path is None:
+        sys.stdout.write(text)
+    else:
+        replace(path, text.encode())
+
+
+def write_plot(draw: Callable[[Any], object], path: Path | None) -> None:
+    """draw(ax) goes on a figure of its own, which needs no screen."""
+    if path is not None:
+        figure = require("matplotlib.figure", extra="cli").Figure((5.4, 3.8), layout="constrained")
+        draw(figure.subplots())
+        image = io.BytesIO()
+        figure.savefig(image, format=path.suffix[1:].lower(), dpi=200)
+        replace(path, image.getvalue())
+
+
+def replace(path: Path, content: bytes) -> None:
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,181 @@
+"""IF-PCA: screen the genes, threshold, embed, and run k-means."""
+
+from concurrent.futures import Executor
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikefast._clusters.counts import check_counts, relative_depths, thinning
+from spikefast._clusters.embedding import EMBEDDINGS, Embedding, embed
+from spikefast._clusters.kmeans import kmeans
+from spikefast._clusters.ks_test import ks_screen
+from spikefast._clusters.nb_test import fit_and_test
+from spikefast._clusters.result import STANDS_OUT, Clustering
+from spikefast._clusters.screen import Screen
+from spikefast._matrix.matrix import Table, as_table
+from spikefast._runtime.arrays import Floats, Ints, Mask, frozen
+from spikefast._runtime.checks import check_choice, check_count
+from spikefast._runtime.context import Backend, Context
+from spikefast._runtime.streams import Seed, stream_key
+from spikefast._runtime.underflow import may_underflow
+from spikefast.hc._statistics import HigherCriticism, higher_criticism
+from spikefast.hc._threshold import threshold_search
+
+ENOUGH_GENES = 2000
+
+
+@may_underflow
+def ifpca(
+    counts: Any,
+    n_clusters: int,
+    screen: Literal["nb", "ks"] = "nb",
+    *,
+    n_genes: int | Literal["all"] | None = None,
+    embedding: Embedding | None = None,
+    size_factors: ArrayLike | None = None,
+    min_reads: int = 50,
+    n_sim: int | None = None,
+    n_restarts: int = 30,
+    executor: Executor | None = None,
+    rng: Seed = 0,
+    workers: int | None = None,
+    backend: Backend = "fast",
+) -> Clustering:
+    """Cluster the samples of a samples x genes table, on the genes that one law does not fit.
+
+    Parameters
+    ----------
+    counts
+        Raw read counts, unfiltered; or any continuous values, with `screen="ks"`.
+    screen
+        "nb" tests each gene against the negative binomial, and "ks" against the normal law.
+    n_genes
+        Keep this many genes, instead of letting Higher Criticism choose. "all" skips the screen,
+        which gives classical PCA.
+    embedding
+        "log" (the default for "nb") is K + 2 scores of log(1 + calibrated counts). "standardized"
+        (the default for "ks") is Jin and Wang's K - 1 singular vectors. "slides" is K - 1 of the
+        uncentred counts, as Jin and Zhang print it; it clusters at chance.
+    size_factors
+        The samples' relative depths, if not their library sizes. Only for "nb".
+    min_reads
+        Genes with fewer reads in all are left out. Only for "nb".
+    n_sim
+        Replicates of the screen. The default is enough for the threshold.
+    n_restarts
+        Starts of k-means.
+    executor
+        Any `concurrent.futures.Executor`, to test the blocks of genes on. Only for "nb".
+    rng, workers, backend
+        As for `count_spikes`.
+    """
+    is_counts = check_choice("screen", screen, ("nb", "ks")) == "nb"
+    embedding = embedding or ("log" if is_counts else "standardized")
+    check_choice("embedding", embedding, EMBEDDINGS if is_counts else EMBEDDINGS[1:])
+    if n_genes not in (None, "all"):
+        check_count("n_genes", n_genes)
+    check_count("min_reads", min_reads, least=0)
+    check_count("n_restarts", n_restarts, most=10**5)
+    context, table = Context.of(rng, workers, backend), as_table(counts).by_columns()
+    n, p = table.values.shape
+    if check_count("n_clusters", n_clusters) > n:
+        raise ValueError(f"more clusters than samples: n_clusters is {n_clusters}, for {n} samples")
+
+    tested, depths = (
+        _counts_worth_testing(table, size_factors, min_reads)
+        if is_counts
+        else _varying(table, size_factors)
+    )
+    genes = np.flatnonzero(tested)
+    if n_genes == "all":
+        found = Screen(np.ones(len(genes)), np.zeros(len(genes)))
+    elif is_counts:
+        fit = fit_and_test(table, genes, n_sim, context, executor, thinning(depths))
+        found = Screen(fit.pvalues, fit.scores)
+    else:
+        found = ks_screen(table, genes, n_sim, context)
+    ranking = genes[np.lexsort((-found.scores, found.pvalues))]
+
+    search = evidence = None
+    if n_genes is None:
+        search = threshold_search(found.pvalues, n, shared_draws=found.shared_draws)
+        # HC+ would pass over the p-values under 1/N, which in a small panel may be half of them.
+        evidence = higher_criticism(found.pvalues.clip(min(1.001 / len(genes), 1)), plus=True)
+        kept = ranking[: search.n_kept]
+    else:
+        kept = ranking if n_genes == "all" else ranking[:n_genes]
+    settings = {
+        "n_clusters": n_clusters,
+        "screen": screen,
+        "n_genes": n_genes,
+        "embedding": embedding,
+        "size_factors": size_factors,
+        "min_reads": min_reads,
+        "n_sim": n_sim,
+        "n_restarts": n_restarts,
+        "rng": context.seed,
+        "backend": backend,
+    }
+    used = ranking[: _n_embedded(len(kept), len(ranking), evidence, embedding)]
+    points, labels = cluster_on(table, used, depths, settings, context)
+
+    pvalues = np.ones(p)
+    pvalues[genes] = found.pvalues
+    return Clustering(
+        labels=frozen(labels),
+        embedding=frozen(points),
+        selected=frozen(np.isin(np.arange(p), kept)),
+        embedded=frozen(np.isin(np.arange(p), used)),
+        pvalues=frozen(pvalues),
+        tested=frozen(tested),
+        ranking=frozen(ranking),
+        size_factors=frozen(depths),
+        search=search,
+        evidence=evidence,
+        sample_names=table.sample_names,
+        feature_names=table.feature_names,
+        settings=settings,
+    )
+
+
+def _n_embedded(
+    n_kept: int, n_tested: int, evidence: HigherCriticism | None, embedding: Embedding
+) -> int:
+    """A gene can carry clusters and still fit one law, so a short selection is not enough."""
+    if evidence is None:
+        return n_kept
+    if evidence.pvalue > STANDS_OUT:
+        return n_tested
+    return max(n_kept, min(n_tested // 5, ENOUGH_GENES)) if embedding == "log" else n_kept
+
+
+def cluster_on(
+    table: Table, genes: Ints, depths: Floats, settings: dict[str, Any], context: Context
+) -> tuple[Floats, Ints]:
+    """The embedding of these genes, and its k-means labels."""
+    n_clusters = settings["n_clusters"]
+    points = embed(table, np.sort(genes), depths, settings["embedding"], n_clusters, context)
+    starts = np.random.default_rng(stream_key(context.seed))
+    return points, kmeans(points, n_clusters, settings["n_restarts"], starts)
+
+
+def _counts_worth_testing(
+    table: Table, size_factors: ArrayLike | None, min_reads: int
+) -> tuple[Mask, Floats]:
+    check_counts(table)
+    depths = relative_depths(table, size_factors)
+    tested = np.less(*table.column_ranges()) & (table.totals(axis=0) >= min_reads)
+    if not tested.any():
+        raise ValueError(f"no gene varies between samples and has min_reads={min_reads} reads")
+    return tested, depths
+
+
+def _varying(table: Table, size_factors: ArrayLike | None) -> tuple[Mask, Floats]:
+    if size_factors is not None:
+        raise ValueError('size_factors are for counts, not for screen="ks"')
+    table.refuse_non_finite()
+    varies = np.less(*table.column_ranges())
+    if not varies.any():
+        raise ValueError("no feature varies between samples")
+    return varies, np.ones(table.values.shape[0])

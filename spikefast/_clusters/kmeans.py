@@ -1,0 +1,43 @@
+"""k-means with restarts. scipy's own lacks either a stopping rule or k-means++ starts."""
+
+import numpy as np
+from scipy.cluster.vq import vq
+
+from spikefast._runtime.arrays import Floats, Ints
+from spikefast._runtime.blas import serial_blas
+
+MOST_ROUNDS = 300
+
+
+def kmeans(points: Floats, n_clusters: int, n_restarts: int, rng: np.random.Generator) -> Ints:
+    """Labels of the tightest result, numbered in order of first appearance."""
+    with serial_blas():
+        runs = (_lloyd(points, _spread_out(points, n_clusters, rng)) for _ in range(n_restarts))
+        labels, _ = min(runs, key=lambda run: run[1])
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def _spread_out(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """k-means++: each centre is drawn in proportion to its squared distance from the others."""
+    chosen, nearest = [int(rng.integers(len(points)))], np.full(len(points), np.inf)
+    for _ in range(count - 1):
+        nearest = np.minimum(nearest, np.square(points - points[chosen[-1]]).sum(axis=1))
+        if not nearest.any():  # fewer distinct points than clusters
+            break
+        chosen.append(int(rng.choice(len(points), p=nearest / nearest.sum())))
+    return points[chosen]
+
+
+def _lloyd(points: Floats, centres: Floats) -> tuple[Ints, float]:
+    before = np.inf
+    for _ in range(MOST_ROUNDS):
+        labels, distances = vq(points, centres, check_finite=False)
+        if (total := float(distances @ distances)) >= before * (1 - 1e-6):
+            break
+        before, sizes = total, np.bincount(labels, minlength=len(centres))
+        sums = np.transpose([np.bincount(labels, column, len(centres)) for column in points.T])
+        centres = sums / np.maximum(sizes, 1)[:, None]
+        if not sizes.all():  # an empty cluster restarts at the worst-served point
+            centres[sizes.argmin()] = points[distances.argmax()]
+    return labels, total

@@ -1,0 +1,1 @@
+"""The user's matrix: checked, named, and prepared through views that copy nothing."""

@@ -1,0 +1,1 @@
+"""One decomposition that keeps its data: solvers, spectra and principal components."""

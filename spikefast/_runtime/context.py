@@ -1,0 +1,44 @@
+"""What the `rng`, `workers` and `backend` keywords come to."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from spikefast._runtime.checks import check_choice
+from spikefast._runtime.streams import Seed, root_seed, stream_key
+from spikefast._runtime.threads import resolve_workers
+
+Backend: TypeAlias = Literal["fast", "reference"]
+
+
+@dataclass(frozen=True)
+class Context:
+    """The root seed, threads and kernels of one call. It is made once, and passed whole."""
+
+    seed: int
+    workers: int
+    backend: Backend
+
+    @classmethod
+    def of(cls, rng: Seed = 0, workers: int | None = None, backend: Backend = "fast") -> "Context":
+        check_choice("backend", backend, ("fast", "reference"))
+        return cls(root_seed(rng), resolve_workers(workers), backend)
+
+    @property
+    def kernels(self) -> Any:
+        """The backend's module. Only the one in use is imported."""
+        if self.backend == "fast":
+            from spikefast import kernels
+
+            return kernels
+        from spikefast import reference
+
+        return reference
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords that decide a result. The workers never do."""
+        return {"rng": self.seed, "backend": self.backend}
+
+    def key(self, *purpose: int) -> int:
+        """The key of the random stream that belongs to `purpose`."""
+        return stream_key(self.seed, *purpose)

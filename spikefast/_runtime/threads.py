@@ -1,0 +1,91 @@
+"""Runs short, GIL-free tasks on threads that do not outlive the call."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from spikefast._runtime.blas import host_threads
+from spikefast._runtime.checks import check_count
+
+_Task = TypeVar("_Task")
+_team: ContextVar[ThreadPoolExecutor | None] = ContextVar("team", default=None)
+_watched: ContextVar[tuple[threading.Event, ...]] = ContextVar("watched", default=())
+
+
+def resolve_workers(workers: int | None) -> int:
+    """`None` means as many threads as BLAS is allowed now, so that a host's limit is obeyed."""
+    return host_threads() if workers is None else check_count("workers", workers, most=1024)
+
+
+@contextmanager
+def team(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Let the `run_tasks` inside share helper threads, which start when needed and end with it."""
+    if (shared := _team.get()) is not None:
+        yield shared
+        return
+    with ThreadPoolExecutor(max(workers - 1, 1), thread_name_prefix="spikefast") as pool:
+        token = _team.set(pool)
+        try:
+            yield pool
+        finally:
+            _team.reset(token)
+
+
+def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: int) -> None:
+    """Call `job` on every task. The caller works too; an error or Ctrl-C drops what is pending."""
+    pending = deque(tasks)
+    n_helpers = min(workers, len(pending)) - 1
+    stop = threading.Event()
+
+    def work() -> None:
+        while not stop.is_set():
+            try:
+                task = pending.popleft()
+            except IndexError:
+                return
+            checkpoint()
+            job(task)
+
+    def help_out(watched: tuple[threading.Event, ...]) -> None:
+        _watched.set((*watched, stop))
+        try:
+            work()
+        except CancelledError:
+            pass
+        except BaseException:
+            stop.set()
+            raise
+
+    if n_helpers < 1:
+        return work()
+    with team(workers) as pool:
+        helpers = []
+        try:
+            for _ in range(n_helpers):
+                helpers.append(pool.submit(help_out, _watched.get()))
+            work()
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+        finally:
+            stop.set()
+    checkpoint()
+
+
+def checkpoint() -> None:
+    """For long tasks to call now and then: ends one that has been given up.
+
+    Only the main thread sees Ctrl-C, which it does on any call into Python such as this.
+    """
+    if any(stop.is_set() for stop in _watched.get()):
+        raise CancelledError
+
+
+def spans(size: int, most: int) -> list[slice]:
+    """Cut range(size) into the fewest near-equal slices of at most `most`."""
+    count = -(-size // max(most, 1))
+    return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]

@@ -1,0 +1,86 @@
+"""Bai's method of moments, for any family of noise laws."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from spikefast._matrix.transforms import Transform
+from spikefast._pca.decomposition import as_spectrum
+from spikefast._pca.spectrum import Spectrum
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.checks import check_count
+from spikefast._runtime.context import Context
+from spikefast._runtime.underflow import may_underflow
+from spikefast._spikes.bulk import Bulk, Family, check_noise
+from spikefast._theory.discrete import Discrete
+from spikefast._theory.gamma import PAPER_QUANTILE
+from spikefast._theory.law import NoiseLaw, check_law
+from spikefast._theory.moments import law_moments, noise_moments
+
+MOST_ATOMS = 6  # moments past the eleventh are all noise
+
+
+@may_underflow
+def fit_noise(
+    data: Any,
+    family: Literal["gamma", "white"] | int | Callable[..., NoiseLaw] = "gamma",
+    *,
+    start: Sequence[float] = (),
+    n_spikes: int = 0,
+    center: bool = True,
+    transform: Transform = None,
+    quantile: float = PAPER_QUANTILE,
+) -> NoiseLaw:
+    """Fit a noise law to the eigenvalues after the first `n_spikes`, by matching moments.
+
+    `family` is "gamma", "white", a number of point masses, or a function from parameters to a law.
+    A function needs `start`, a first guess, and gets as many moments as it has parameters. Those
+    that start positive stay positive.
+    """
+    spectrum = as_spectrum(data, center, transform, Context.of())
+    check_count("n_spikes", n_spikes, least=0, most=spectrum.rank - 1)
+    if isinstance(family, str):
+        named = check_noise(family, quantile)
+        assert isinstance(named, Family)
+        return Bulk(spectrum, named).law(n_spikes)
+    if not callable(family):
+        n_atoms = check_count("family", family, most=MOST_ATOMS)
+        unit, moments = _estimated_moments(spectrum, n_spikes, 2 * n_atoms - 1)
+        law = Discrete.from_moments(moments)
+        return Discrete(law.values * unit, law.weights)
+    if len(start) == 0:
+        raise ValueError("a family given as a function needs start, a guess at its parameters")
+    return _match_moments(
+        family, np.asarray(start, float), *_estimated_moments(spectrum, n_spikes, len(start))
+    )
+
+
+def _estimated_moments(spectrum: Spectrum, n_spikes: int, count: int) -> tuple[float, Floats]:
+    """The law's mean, and its first moments in that unit."""
+    spectrum.require_whole("a fit to higher moments")
+    n, d = spectrum.degrees_of_freedom - n_spikes, spectrum.n_features - n_spikes
+    rest = spectrum.eigenvalues[n_spikes:] * (spectrum.degrees_of_freedom / n)
+    unit = float(rest.sum() / d)
+    sample_moments = ((rest / unit) ** np.arange(1, count + 1)[:, None]).sum(axis=1) / d
+    return unit, noise_moments(sample_moments, d / n)
+
+
+def _match_moments(
+    family: Callable[..., NoiseLaw], start: Floats, unit: float, moments: Floats
+) -> NoiseLaw:
+    from scipy.optimize import least_squares
+
+    if not (moments > 0).all():
+        raise ValueError(f"too few eigenvalues to estimate {len(moments)} moments of the noise")
+    targets = np.log(moments) + np.log(unit) * np.arange(1, len(moments) + 1)
+
+    def law_at(x: Floats) -> NoiseLaw:
+        return check_law(family(*np.where(start > 0, start * np.exp(x), start + x * unit)))
+
+    fit = least_squares(
+        lambda x: np.log(law_moments(law_at(x), len(x))) - targets, np.zeros(len(start)), gtol=1e-12
+    )
+    if not fit.success:
+        raise ValueError(f"the moment fit did not converge from start={start.tolist()}")
+    return law_at(fit.x)

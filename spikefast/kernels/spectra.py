@@ -1,0 +1,70 @@
+"""Replicates of the whole spectrum, as far as it can be seen from above."""
+
+import numpy as np
+
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.blas import serial_blas
+from spikefast._runtime.streams import SpectrumSampler
+from spikefast._runtime.threads import run_tasks
+from spikefast._theory.law import NoiseLaw
+from spikefast.kernels._lapack import add_gram_tile, symmetric_eigenvalues
+from spikefast.kernels._variances import Variances
+from spikefast.kernels.reduction import reduce_law
+
+EIGENVALUES_MATCHED = 12
+
+
+def spectrum_sampler(
+    law: NoiseLaw, n_samples: int, n_features: int, spikes: Floats
+) -> SpectrumSampler:
+    """Prepare to draw spectra of `n_features` variances from the law, and the spikes besides.
+
+    Small variances are folded into groups and a shift. That keeps the leading eigenvalues and the
+    Stieltjes transform above them, but not the bottom of the spectrum.
+    """
+    plan = reduce_law(law, n_samples, n_features, EIGENVALUES_MATCHED)
+
+    def sample(n_sim: int, key: int, workers: int = 1) -> list[tuple[Floats, float]]:
+        singles, groups, shifts = Variances(plan).sample(n_sim, key)
+        result = [(np.empty(0), 0.0)] * n_sim
+
+        def simulate(index: int) -> None:
+            own = np.r_[spikes, singles[index][singles[index] > 0]]
+            rng = np.random.default_rng([key, index])
+            data = _scaled_rows(rng, own, groups[index], plan.group_size.tolist(), n_samples)
+            result[index] = _eigenvalues(data) / n_samples, float(shifts[index]) / n_samples
+
+        with serial_blas():
+            run_tasks(simulate, range(n_sim), workers)
+        return result
+
+    return sample
+
+
+def _scaled_rows(
+    rng: np.random.Generator, singles: Floats, groups: Floats, sizes: list[int], n: int
+) -> Floats:
+    """A matrix with the singular values of T^(1/2) Z, and no side longer than need be."""
+    if len(singles) + sum(sizes) < n:
+        variances = np.r_[singles, np.repeat(groups, sizes)]
+        return np.sqrt(variances)[:, None] * _root(rng, n, len(variances)).T
+    blocks = [np.sqrt(singles)[:, None] * rng.standard_normal((len(singles), n))]
+    blocks += [np.sqrt(t) * _root(rng, size, n) for t, size in zip(groups, sizes, strict=True)]
+    return np.concatenate(blocks)
+
+
+def _root(rng: np.random.Generator, rows: int, columns: int) -> Floats:
+    """R where R'R has the law of Z'Z for a rows x columns Gaussian Z (Bartlett)."""
+    order = min(rows, columns)
+    root = np.triu(rng.standard_normal((order, columns)))
+    np.fill_diagonal(root, np.sqrt(rng.chisquare(rows - np.arange(order))))
+    return root
+
+
+def _eigenvalues(data: Floats) -> Floats:
+    order = min(data.shape)
+    if order == 0:
+        return np.empty(0)
+    gram = np.zeros((order, order))
+    add_gram_tile(np.ascontiguousarray(data), len(data) == order, gram, 0, order, 0, order)
+    return np.maximum(symmetric_eigenvalues(gram)[::-1], 0)

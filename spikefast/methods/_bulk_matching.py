@@ -1,0 +1,74 @@
+"""BEMA: bulk eigenvalue matching analysis."""
+
+from typing import Any
+
+import numpy as np
+
+from spikefast._matrix.transforms import Transform
+from spikefast._runtime.arrays import Floats, Ints
+from spikefast._runtime.checks import MOST_REPLICATES, check_between, check_count
+from spikefast._runtime.context import Backend, Context
+from spikefast._runtime.streams import Seed
+from spikefast._runtime.underflow import may_underflow
+from spikefast._spikes.algorithm1 import top_eigenvalues
+from spikefast._spikes.result import SpikeCount
+from spikefast._theory.discrete import PointMass
+from spikefast._theory.gamma import TruncatedGamma
+from spikefast._theory.marchenko_pastur import MarchenkoPastur
+from spikefast.methods._call import Call
+
+MOST_QUANTILES = 33  # the others are interpolated
+LARGEST_SHAPE = 1e4
+
+
+@may_underflow
+def bema(
+    data: Any,
+    *,
+    alpha: float = 0.1,
+    center: bool = True,
+    transform: Transform = None,
+    n_sim: int = 2000,
+    rng: Seed = 0,
+    workers: int | None = None,
+    backend: Backend = "fast",
+) -> SpikeCount:
+    """Bulk eigenvalue matching (Ke, Ma and Lin): fit a Gamma to the spectrum's middle 60%.
+
+    The authors simulate the expected eigenvalues. Here they are quantiles of the limiting law.
+    """
+    from scipy.optimize import minimize_scalar
+
+    check_between("alpha", alpha, 0, 1)
+    check_count("n_sim", n_sim, most=MOST_REPLICATES)
+    context = Context.of(rng, workers, backend)
+    settings = {"alpha": alpha, "n_sim": n_sim, "rng": context.seed, "backend": backend}
+    call = Call("BEMA", data, center, transform, context, **settings)
+    call.spectrum.require_whole("BEMA")
+    call.require(5)
+    ranks = np.arange(round(0.2 * len(call.values)), round(0.8 * len(call.values)))
+    unit = call.values[ranks[0]]
+    if unit == 0:
+        return call.count_over(0.0, PointMass(0.0))
+    middle = call.values[ranks] / unit
+    slopes = {}
+
+    def residual(log_shape: float) -> float:
+        expected = _expected_eigenvalues(np.exp(log_shape), call.n, call.d, ranks)
+        direction = expected / expected[0]
+        along = (direction @ middle) / (direction @ direction)
+        slopes[log_shape] = along / expected[0]
+        return float(np.log(np.square(middle - along * direction).sum() + 1e-300))
+
+    # Under the first bound, the middle of the spectrum would span dozens of powers of ten.
+    bounds = np.log([0.02 * len(call.values) / call.d, LARGEST_SHAPE])
+    best = minimize_scalar(residual, bounds=bounds, options={"xatol": 0.02}).x
+    law = TruncatedGamma.from_mean(np.exp(best), slopes[best] * unit, quantile=1.0)
+    top = top_eigenvalues(context, law, call.n, call.d, n_sim)
+    return call.count_over(float(np.quantile(top, 1 - alpha)), law)
+
+
+def _expected_eigenvalues(shape: float, n: int, d: int, ranks: Ints) -> Floats:
+    nodes = np.linspace(ranks[0], ranks[-1], min(len(ranks), MOST_QUANTILES))
+    limit = MarchenkoPastur(TruncatedGamma(shape, shape, quantile=1.0), d / n)
+    return np.exp(np.interp(ranks, nodes, np.log(limit.ppf(1 - (nodes + 0.5) / d))))

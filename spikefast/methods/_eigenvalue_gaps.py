@@ -1,0 +1,76 @@
+"""Methods that test the spacings l_i - l_(i+1). A stage's threshold is l_(i+1) plus the limit."""
+
+from typing import Any
+
+import numpy as np
+
+from spikefast._matrix.transforms import Transform
+from spikefast._runtime.checks import MOST_REPLICATES, check_between, check_count
+from spikefast._runtime.context import Backend, Context
+from spikefast._runtime.streams import Seed
+from spikefast._spikes.bulk import Bulk, Family
+from spikefast._spikes.result import SpikeCount
+from spikefast._theory.discrete import PointMass
+from spikefast.methods._call import Call
+
+
+def passemier_yao(
+    data: Any,
+    *,
+    alpha: float = 0.02,
+    center: bool = True,
+    transform: Transform = None,
+    n_sim: int = 4000,
+    rng: Seed = 0,
+    workers: int | None = None,
+    backend: Backend = "fast",
+) -> SpikeCount:
+    """Passemier and Yao (2014): stop at the first two spacings in a row that noise could give.
+
+    Their limit is the noise variance times the 1 - alpha point of l_1 - l_2 in unit white noise.
+    """
+    check_between("alpha", alpha, 0, 1)
+    check_count("n_sim", n_sim, most=MOST_REPLICATES)
+    context = Context.of(rng, workers, backend)
+    settings = {"alpha": alpha, "n_sim": n_sim, "rng": context.seed, "backend": backend}
+    call = Call("Passemier-Yao", data, center, transform, context, **settings)
+    call.require(3)
+    top = context.kernels.null_sampler(PointMass(1.0), call.n, call.d, 2)(
+        n_sim, context.key(), context.workers
+    )
+    bulk = Bulk(call.spectrum, Family(is_white=True))
+    spacings = -np.diff(call.values)
+    limits = bulk.means[: len(spacings)] * np.quantile(top[:, 0] - top[:, 1], 1 - alpha)
+
+    stops = np.flatnonzero(np.maximum(spacings[:-1], spacings[1:]) <= limits[:-1])
+    count = int(stops[0]) if len(stops) else len(call.values)
+    shown = slice(count + 1)
+    thresholds = (call.values[1:] + limits)[shown]
+    variances = bulk.means[: len(thresholds)]
+    return call.result(
+        count, thresholds, bulk.law(count), at_limit=not len(stops), variance=variances
+    )
+
+
+def onatski(
+    data: Any, *, max_spikes: int = 25, center: bool = True, transform: Transform = None
+) -> SpikeCount:
+    """Onatski (2010): the last spacing over twice the slope at the edge of the bulk.
+
+    `max_spikes` is lowered if need be to half of the eigenvalues, and to leave five.
+    """
+    check_count("max_spikes", max_spikes)
+    call = Call("Onatski", data, center, transform, Context.of(), max_spikes=max_spikes)
+    call.require(6)
+    values = call.values
+    bound = min(max_spikes, call.spectrum.order // 2, len(values) - 5)
+    spacings = -np.diff(values[: bound + 1])
+    count, seen = bound, set()
+    while count not in seen:  # it settles, or else it cycles
+        seen.add(count)
+        # Near the edge, l_j falls as (j - 1)^(2/3).
+        x = np.arange(count, count + 5) ** (2 / 3)
+        x -= x.mean()
+        limit = 2 * abs(x @ values[count : count + 5]) / (x @ x)
+        count = int(np.flatnonzero(np.r_[True, (spacings >= limit) & (spacings > 0)])[-1])
+    return call.result(count, values[1 : bound + 1] + limit, at_limit=count == bound)

@@ -1,0 +1,86 @@
+"""Plots of eigenvalues."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spikefast._runtime.checks import check_count
+from spikefast._spikes.result import SpikeCount
+from spikefast._theory.describe import describe_law
+from spikefast._theory.law import NoiseLaw
+from spikefast._theory.marchenko_pastur import MarchenkoPastur
+from spikefast.plot._style import BLUE, GREY, SKY, VERMILION, labelled, legend
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def scree(result: SpikeCount, *, n_shown: int | None = None, ax: "Axes | None" = None) -> "Axes":
+    """The leading eigenvalues on a log scale, with the threshold that each stage faced."""
+    ax = labelled(ax, "Component", "Eigenvalue")
+    count = result.n_spikes
+    n_shown = max(20, count + 10) if n_shown is None else check_count("n_shown", n_shown)
+    values = result.eigenvalues[: min(n_shown, result.spectrum.rank)]
+    ranks, stages = np.arange(1, len(values) + 1), result.stages[:n_shown]
+    size = 5.0 if n_shown <= 60 else 2.0
+    ax.plot(ranks[:count], values[:count], "o", color=VERMILION, ms=size, label=f"Spikes ({count})")
+    ax.plot(ranks[count:], values[count:], "o", color=GREY, mfc="none", ms=size, label="Noise")
+    ax.plot(stages["stage"], stages["threshold"], "_", color=BLUE, ms=2 * size, label="Threshold")
+    if len(values):
+        ax.set_yscale("log")
+    ax.locator_params(axis="x", integer=True)
+    legend(ax)
+    return ax
+
+
+def histogram(
+    result: SpikeCount,
+    law: NoiseLaw | None = None,
+    *,
+    bins: int | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The eigenvalues after the spikes, against the limiting density (the paper's Figure 1).
+
+    The law is the result's own unless another is given. Zeros are left out of both.
+    """
+    count, spectrum = result.n_spikes, result.spectrum
+    spectrum.require_whole("a histogram")
+    if count >= spectrum.rank:
+        raise ValueError("there are no eigenvalues after the spikes to draw")
+    n, d = spectrum.degrees_of_freedom - count, spectrum.n_features - count
+    values = spectrum.eigenvalues[count : spectrum.rank] * (spectrum.degrees_of_freedom / n)
+    limit = MarchenkoPastur(law or result.noise, d / n)
+
+    ax = labelled(ax, "Eigenvalue", "Density")
+    heights, edges = np.histogram(values, bins or min(60, 5 + len(values) // 7), density=True)
+    ax.stairs(heights, edges, fill=True, color=SKY, label="Sample")
+    x = limit.ppf(limit.mass_at_zero + (1 - limit.mass_at_zero) * np.linspace(1e-6, 0.999, 60))
+    x = np.union1d(x, np.linspace(0.95 * min(x[0], edges[0]), 1.05 * max(x[-1], edges[-1]), 600))
+    density = limit.pdf(x) / (1 - limit.mass_at_zero)
+    ax.plot(x, density, color="black", lw=1.3, label=f"Limit: {describe_law(limit.law)}")
+    if heights.max() > 10 * np.median(heights):  # a skewed spectrum shows nothing on a linear scale
+        ax.set_yscale("log")
+        ax.set_ylim(heights[heights > 0].min() / 4, 4 * heights.max())
+    else:
+        ax.set_ylim(0, 1.35 * heights.max())
+    legend(ax, loc="upper right")
+    return ax
+
+
+def count_histogram(counts: Sequence[int], *, ax: "Axes | None" = None) -> "Axes":
+    """How many genes have each number of spikes."""
+    ax = labelled(ax, "Spikes", "Genes")
+    ax.bar(*np.unique(counts, return_counts=True), color=BLUE)
+    ax.locator_params(integer=True)
+    return ax
+
+
+def comparison(results: Mapping[str, SpikeCount], *, ax: "Axes | None" = None) -> "Axes":
+    """Each method's count, from `methods.compare`."""
+    ax = labelled(ax, "Spikes", "")
+    bars = ax.barh(list(results), [result.n_spikes for result in results.values()], color=BLUE)
+    ax.bar_label(bars, padding=3)
+    ax.invert_yaxis()
+    return ax
