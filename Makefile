@@ -4,7 +4,7 @@ BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
 COMPILED_TESTS := tests/kernels tests/spikes tests/clusters tests/envelope tests/test_extremes.py
 
-.PHONY: demo test lint bench speed accuracy sanitize portable oldest clean
+.PHONY: demo test lint bench speed accuracy sanitize portable oldest mkl clean
 
 demo: .venv/built
 	$(BIN)/python -m spikefast demo
@@ -40,6 +40,17 @@ oldest: .venv/built
 	rm -rf build/oldest && $(PYTHON) -m venv build/oldest
 	build/oldest/bin/pip install --quiet numpy==1.26.0 scipy==1.13.0 threadpoolctl==3.5.0 '.[test]'
 	build/oldest/bin/pytest --quiet
+
+# The BLAS guard under MKL, whose limit is per thread. Needs micromamba and x86-64.
+mkl: .venv/built build/mkl/made
+	build/mkl/bin/python -m pytest --quiet tests/test_blas_guard.py
+
+# The same Python as .venv's, so that the kernels built in place load. conftest.py needs hypothesis.
+build/mkl/made: | $(BIN)/python
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/mkl --override-channels -c conda-forge \
+	"python=$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')" \
+	"libblas=*=*mkl" numpy scipy threadpoolctl pytest hypothesis
+	touch $@
 
 bench: .venv/built .venv/extra-bench
 	$(BIN)/python -m pytest bench

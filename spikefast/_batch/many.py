@@ -12,7 +12,6 @@ from spikefast._batch.progress import Progress
 from spikefast._batch.results import SpikeCounts
 from spikefast._batch.sources import count_source, describe_failure, is_path
 from spikefast._matrix.transforms import TRANSFORMS, Transform
-from spikefast._runtime.blas import serial_blas
 from spikefast._runtime.checks import check_choice
 from spikefast._runtime.executors import HEAVY, check_executor, completed
 from spikefast._runtime.streams import Seed, root_seed
@@ -100,8 +99,7 @@ def run_batch(
         finish(name, job(fetch))
 
     if executor is None:
-        with serial_blas():
-            return run_tasks(count_here, genes, workers)
+        return run_tasks(count_here, genes, workers)
     for name, future in completed(executor, job, tasks()):
         error = future.exception()
         finish(name, describe_failure(error) if error else future.result())

@@ -1,30 +1,71 @@
 """Holds BLAS to one thread while ours run, and gives the host its setting back.
 
-Threaded OpenBLAS is not safe under other threads, and its rounding depends on how many it uses. Its
-limit is process-wide, so overlapping calls share one counted hold.
+Threaded OpenBLAS is not safe under other threads, and the rounding of any BLAS depends on how many
+it uses. Where the limit is the process's, overlapping calls share one counted hold. Under MKL and
+OpenMP it is each thread's, so each thread sets and restores its own.
 """
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+
+class _ThreadLimit(NamedTuple):
+    """A limit of the calling thread alone."""
+
+    get: Callable[[], int]
+    swap: Callable[[int], int]  # sets it, and returns the setting to restore
+
+
+class _Saved(NamedTuple):
+    """A thread's own limit, as it was before the hold."""
+
+    allowed: int
+    restore: Callable[[], int]
+
 
 _lock = threading.Lock()
 _holders: list[int] = []  # thread identities, one for each open hold
-_host_threads: list[int] = []
+_shared_threads: list[int] = []  # the process's limits before the first of them
+_saved: dict[int, list[_Saved]] = {}  # by thread identity
+
+
+def _thread_limit(library: Any) -> _ThreadLimit | None:
+    """Called directly: which scope threadpoolctl sets for these depends on its version."""
+    symbols = library.dynlib
+    if library.internal_api == "mkl":
+        # It returns 0 for "follow the global limit", which restoring a count would not bring back.
+        return _ThreadLimit(symbols.MKL_Get_Max_Threads, symbols.MKL_Set_Num_Threads_Local)
+    is_openmp = library.internal_api == "openblas" and library.threading_layer == "openmp"
+    # Windows does not find the symbol, and there the limit is the process's.
+    if not (is_openmp and hasattr(symbols, "omp_set_num_threads")):
+        return None
+
+    def swap(count: int) -> int:
+        before = symbols.omp_get_max_threads()
+        symbols.omp_set_num_threads(count)
+        return before
+
+    return _ThreadLimit(symbols.omp_get_max_threads, swap)
 
 
 @cache
-def _libraries() -> list[Any]:
+def _libraries() -> tuple[list[Any], list[_ThreadLimit]]:
+    """Those whose limit is the process's, and the limits of the others."""
+    import scipy.linalg  # noqa: F401  its BLAS must be loaded to be found
     from threadpoolctl import ThreadpoolController  # its import sets an environment variable
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    limits = [_thread_limit(library) for library in found]
+    shared = [library for library, limit in zip(found, limits, strict=True) if limit is None]
+    return shared, [limit for limit in limits if limit is not None]
 
 
-def _set_threads(counts: list[int]) -> None:
-    for library, count in zip(_libraries(), counts, strict=True):
+def _set_shared(counts: list[int]) -> None:
+    for library, count in zip(_libraries()[0], counts, strict=True):
         # From threadpoolctl 3.8 the thread that set a limit owns it, and others are ignored.
         release = getattr(library, "clear_controlling_thread", lambda force: None)
         release(force=True)
@@ -32,39 +73,54 @@ def _set_threads(counts: list[int]) -> None:
         release(force=True)
 
 
-def _current_threads() -> list[int]:
-    return [library.get_num_threads() or 1 for library in _libraries()]
+def _get_shared() -> list[int]:
+    return [library.get_num_threads() or 1 for library in _libraries()[0]]
 
 
 def host_threads() -> int:
-    """How many threads the host allows BLAS."""
+    """How many threads the host allows BLAS, in the calling thread."""
     with _lock:
-        return min(_host_threads if _holders else _current_threads(), default=os.cpu_count() or 1)
+        shared = _shared_threads if _holders else _get_shared()
+        if (saved := _saved.get(threading.get_ident())) is None:
+            own = [limit.get() for limit in _libraries()[1]]
+        else:
+            own = [limit.allowed for limit in saved]
+        return min(shared + own, default=os.cpu_count() or 1)
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
+    """Hold the calling thread's BLAS to one thread. `run_tasks` holds its helpers too."""
     me = threading.get_ident()
     try:
         with _lock:
             _holders.append(me)
             if len(_holders) == 1:
-                _host_threads[:] = _current_threads()
-                _set_threads([1] * len(_host_threads))
+                _shared_threads[:] = _get_shared()
+                _set_shared([1] * len(_shared_threads))
+            if me not in _saved:
+                _saved[me] = []
+                for limit in _libraries()[1]:
+                    _saved[me].append(_Saved(limit.get(), partial(limit.swap, limit.swap(1))))
         yield
     finally:
         with _lock:
             _holders.remove(me)
+            if me not in _holders:
+                for saved in reversed(_saved.pop(me, [])):  # two libraries may share one OpenMP
+                    saved.restore()
             if not _holders:
-                _set_threads(_host_threads)
+                _set_shared(_shared_threads)
 
 
 def _drop_other_threads() -> None:
     """Only the forking thread lives on in the child, so only its holds do."""
-    was_held = bool(_holders)
-    _holders[:] = [holder for holder in _holders if holder == threading.get_ident()]
+    me, was_held = threading.get_ident(), bool(_holders)
+    _holders[:] = [holder for holder in _holders if holder == me]
+    for other in _saved.keys() - {me}:
+        del _saved[other]
     if was_held and not _holders:
-        _set_threads(_host_threads)
+        _set_shared(_shared_threads)
     _lock.release()
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from spikefast._runtime.blas import host_threads
+from spikefast._runtime.blas import host_threads, serial_blas
 from spikefast._runtime.checks import check_count
 
 _Task = TypeVar("_Task")
@@ -36,7 +36,10 @@ def team(workers: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: int) -> None:
-    """Call `job` on every task. The caller works too; an error or Ctrl-C drops what is pending."""
+    """Call `job` on every task. The caller works too; an error or Ctrl-C drops what is pending.
+
+    BLAS is held to one thread in every task, so that it does not matter who runs which.
+    """
     pending = deque(tasks)
     n_helpers = min(workers, len(pending)) - 1
     stop = threading.Event()
@@ -53,7 +56,8 @@ def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: i
     def help_out(watched: tuple[threading.Event, ...]) -> None:
         _watched.set((*watched, stop))
         try:
-            work()
+            with serial_blas():
+                work()
         except CancelledError:
             pass
         except BaseException:
@@ -61,8 +65,9 @@ def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: i
             raise
 
     if n_helpers < 1:
-        return work()
-    with team(workers) as pool:
+        with serial_blas():
+            return work()
+    with serial_blas(), team(workers) as pool:
         helpers = []
         try:
             for _ in range(n_helpers):
