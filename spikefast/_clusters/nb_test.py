@@ -17,7 +17,7 @@ from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.executors import check_executor, completed
 from spikefast._runtime.streams import Seed, stream_key
 from spikefast._runtime.threads import run_tasks, spans
-from spikefast.reference.negative_binomial import nb_sample
+from spikefast._theory.negative_binomial import nb_sample
 
 MOST_REPLICATES = 10**7
 TIE = 1e-4  # low counts give equal D, which rounding must not split

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import digamma
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.checks import check_cells
 from spikefast._runtime.threads import checkpoint
+from spikefast._theory.negative_binomial import nb_sample
 
 
 def nb_fit(counts: ArrayLike) -> tuple[Floats, Floats]:
@@ -48,15 +48,6 @@ def nb_residuals(counts: ArrayLike) -> Floats:
     mean, dispersion = nb_fit(rows)
     deviation = np.sqrt(np.where(mean > 0, mean * (1 + mean * dispersion), 1))
     return (rows - mean[:, None]) / deviation[:, None]
-
-
-def nb_sample(
-    rng: np.random.Generator, mean: ArrayLike, dispersion: ArrayLike, size: tuple[int, int]
-) -> Floats:
-    """Poisson counts whose means are Gamma."""
-    check_cells(*size)
-    spread = np.maximum(dispersion, 1e-30)
-    return rng.poisson(rng.gamma(1 / spread, spread * np.asarray(mean, float), size)).astype(float)
 
 
 def nb_distances(
