@@ -9,5 +9,6 @@ cdef int top_eigenvalues(
     object law, int n_samples, int n_features, uint64_t key, double[::1] out
 ) except -1
 
-# The maximum-likelihood negative-binomial dispersion of counts in ascending order.
-cdef double nb_dispersion(const double[::1] sorted_counts) noexcept nogil
+# The maximum-likelihood negative-binomial dispersion of counts in ascending order. It takes the GIL
+# only to raise ValueError, for counts that are out of order or that `nb_fit` would refuse.
+cdef double nb_dispersion(const double[::1] sorted_counts) except -1 nogil

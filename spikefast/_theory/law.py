@@ -29,13 +29,26 @@ _WEIGHTS /= _WEIGHTS.sum()
 
 def check_law(law: object) -> NoiseLaw:
     """Refuse what is not a law of variances."""
-    if not isinstance(law, NoiseLaw) or isinstance(law, type):
+    if not isinstance(law, NoiseLaw) or isinstance(law, type) or not callable(law.ppf):
         raise TypeError(
             f"a noise law needs a ppf method, as PointMass(1.0) has; got {type(law).__name__}"
         )
-    if atoms(law) is None and not quantiles(law, np.array([0.0, 0.5, 1 - 1e-15]))[-1] > 0:
+    if hasattr(law, "values") and hasattr(law, "weights"):
+        _check_atoms(np.asarray(law.values), np.asarray(law.weights))
+    elif not quantiles(law, np.array([0.0, 0.5, 1 - 1e-15]))[-1] > 0:
         raise ValueError("the noise law's ppf gives no positive variance")
     return law
+
+
+def _check_atoms(values: Floats, weights: Floats) -> None:
+    if values.ndim != 1 or values.shape != weights.shape:
+        raise ValueError("the noise law's values and weights must be vectors of the same length")
+    for name, array in ("values", values), ("weights", weights):
+        if array.dtype.kind not in "iuf" or not (np.isfinite(array) & (array >= 0)).all():
+            raise ValueError(f"the noise law's {name} must be finite numbers >= 0")
+    with np.errstate(over="ignore"):
+        if not 0 < weights.sum(dtype=float) < np.inf:
+            raise ValueError("the noise law's weights must have a positive, finite sum")
 
 
 def quantiles(law: NoiseLaw, q: Floats) -> Floats:

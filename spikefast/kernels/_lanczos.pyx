@@ -11,6 +11,7 @@ from spikefast.kernels._variances cimport Variances
 
 import numpy as np
 
+from spikefast._runtime.kernel_checks import check_size
 from spikefast._runtime.threads import checkpoint
 
 # All are shares of the top eigenvalue's own scatter. A Ritz value is off by about the square of its
@@ -72,6 +73,8 @@ def simulate_rows(plan, uint64_t key, uint64_t first_unit, double[:, ::1] leadin
     cdef size_t basis_rows = sf_basis_offset(
         variances.most_singles, variances.n_groups, most_steps + 1
     )
+    # A cell is a double, or two of these floats.
+    check_size("the Lanczos basis for this law, size and n_leading", basis_rows * SF_LANES // 2)
     cdef float[:, ::1] space = aligned_rows(
         variances.n_groups + 2 * rows + 2 * most_steps + basis_rows
     )

@@ -7,6 +7,8 @@ from libc.math cimport fabs, log, log1p
 
 import numpy as np
 
+from spikefast._runtime.kernel_checks import check_nb_counts
+
 
 cdef double digamma_rest(double x) noexcept nogil:
     """log x - digamma(x) - 1/(2x), by recurrence up to where its asymptotic series is exact."""
@@ -57,7 +59,7 @@ cdef double fitted_excess(const double[::1] counts, double mean, double variance
 
 
 cdef double sorted_dispersion(const double[::1] counts) noexcept nogil:
-    """A variance at most the mean gives dispersion 0."""
+    """Needs what `check_nb_counts` checks. A variance at most the mean gives dispersion 0."""
     cdef Py_ssize_t i, n = counts.shape[0]
     cdef double mean = 0, variance = 0
     for i in range(n):
@@ -70,7 +72,7 @@ cdef double sorted_dispersion(const double[::1] counts) noexcept nogil:
 
 def nb_fit(counts):
     """The mean and dispersion of each row."""
-    ordered = np.sort(np.asarray(counts, float, order="C"), axis=1)
+    ordered = np.sort(check_nb_counts(counts), axis=1)
     dispersions = np.empty(len(ordered))
     cdef const double[:, ::1] rows = ordered
     cdef double[::1] out = dispersions

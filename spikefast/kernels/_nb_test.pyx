@@ -9,6 +9,7 @@ from spikefast.kernels._simd cimport (
 
 import numpy as np
 
+from spikefast._runtime.kernel_checks import check_nb_test
 from spikefast._runtime.threads import checkpoint
 
 
@@ -64,18 +65,25 @@ cdef class Tester:
             loops().add_squares(residuals[i * self.stride], self.medians[i], size, distances)
 
 
-def nb_distances(counts, means, dispersions, int n_sim, uint64_t key, genes, int enough=0):
+def nb_distances(counts, means, dispersions, n_sim, key, genes, enough=0):
     """For each row of whole counts: its statistic D, and then those of `n_sim` replicates.
 
     Given `enough`, a row may end in zeros once it has 2 `enough` replicates, that many of them
     larger.
     """
-    cdef const double[:, ::1] ordered = np.sort(np.asarray(counts, float, order="C"), axis=1)
-    cdef const double[::1] mean = np.ascontiguousarray(means, float)
-    cdef const double[::1] dispersion = np.ascontiguousarray(dispersions, float)
-    cdef const uint64_t[::1] unit = np.ascontiguousarray(genes, np.uint64)
-    if not ordered.shape[0] == mean.shape[0] == dispersion.shape[0] == unit.shape[0]:
-        raise ValueError("each row of counts needs one mean, dispersion and gene number")
+    rows, means, dispersions, n_sim, key, genes, enough = check_nb_test(
+        counts, means, dispersions, n_sim, key, genes, enough
+    )
+    result = simulate_distances(np.sort(rows), means, dispersions, n_sim, key, genes, enough)
+    if not np.isfinite(result).all():
+        raise ValueError("the counts are too far from their means for single precision")
+    return result
+
+
+cdef simulate_distances(
+    const double[:, ::1] ordered, const double[::1] mean, const double[::1] dispersion,
+    int n_sim, uint64_t key, const uint64_t[::1] unit, int enough,
+):
     cdef Tester tester = Tester(ordered.shape[1], min(n_sim, 2 * enough or n_sim))
     result = np.zeros((ordered.shape[0], 1 + n_sim), np.float32)
     cdef float[:, ::1] distances = result

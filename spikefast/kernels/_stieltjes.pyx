@@ -7,48 +7,57 @@ from libc.math cimport INFINITY, NAN
 
 import numpy as np
 
+from spikefast._runtime.kernel_checks import (
+    check_psi, check_roots, check_stieltjes, check_transform
+)
 
-def sample_stieltjes(eigenvalues, int n_samples, points):
+
+def sample_stieltjes(eigenvalues, n_samples, points):
     """s at each point, which is infinite at an eigenvalue."""
-    cdef const double[::1] values = np.ascontiguousarray(eigenvalues, float)
-    cdef const double[::1] u = np.ascontiguousarray(points, float)
+    cdef const double[::1] values, u
+    cdef int n
+    values, n, u = check_stieltjes(eigenvalues, n_samples, points)
     result = np.empty(u.shape[0])
     cdef double[::1] out = result
-    cdef Py_ssize_t i, k, n_zeros = n_samples - values.shape[0]
+    cdef Py_ssize_t i, k, n_zeros = n - values.shape[0]
     cdef double total
     with nogil:
         for k in range(u.shape[0]):
             total = n_zeros / (0 - u[k]) if n_zeros else 0
             for i in range(values.shape[0]):
                 total += 1 / (values[i] - u[k])
-            out[k] = total / n_samples
-    return result
+            out[k] = total / n
+    return check_transform(result)
 
 
-def sample_psi(eigenvalues, int n_samples, alphas, bint upper=True):
+def sample_psi(eigenvalues, n_samples, alphas, upper=True):
     """The u with s(u) = -1/alpha, over all the eigenvalues or else under the positive ones.
 
     It is NaN where that side has none: for alpha <= 0 on the upper side, and on the lower side for
     alpha = 0, or alpha > 0 unless some eigenvalues are zero and some are not.
     """
-    values = np.asarray(eigenvalues, float)
-    cdef const double[::1] positive = np.ascontiguousarray(values[values > 0])
-    cdef const double[::1] alpha = np.ascontiguousarray(alphas, float)
-    result = np.empty(alpha.shape[0])
+    cdef const double[::1] positive, alpha
+    cdef int n
+    cdef bint is_upper
+    values, n, alpha, is_upper = check_psi(eigenvalues, n_samples, alphas, upper)
+    positive = values
+    result, exists = np.empty(alpha.shape[0]), np.ones(alpha.shape[0], bool)
     cdef double[::1] out = result
+    cdef unsigned char[::1] has_root = exists.view(np.uint8)
     cdef Py_ssize_t k, rank = positive.shape[0]
-    cdef double top = values.max(initial=0), least = values.min(initial=INFINITY, where=values > 0)
-    cdef double bottom = least if rank == n_samples else 0
+    cdef double top = values.max(initial=0), least = values.min(initial=INFINITY)
+    cdef double bottom = least if rank == n else 0
     with nogil:
         for k in range(alpha.shape[0]):
-            if upper and alpha[k] > 0:
-                out[k] = top + outer_offset(positive, n_samples, top, alpha[k])
-            elif not upper and alpha[k] < 0:
-                out[k] = bottom + outer_offset(positive, n_samples, bottom, alpha[k])
-            elif not upper and alpha[k] > 0 and 0 < rank < n_samples:
-                out[k] = least - inner_offset(positive, n_samples, least, alpha[k])
+            if is_upper and alpha[k] > 0:
+                out[k] = top + outer_offset(positive, n, top, alpha[k])
+            elif not is_upper and alpha[k] < 0:
+                out[k] = bottom + outer_offset(positive, n, bottom, alpha[k])
+            elif not is_upper and alpha[k] > 0 and 0 < rank < n:
+                out[k] = least - inner_offset(positive, n, least, alpha[k])
             else:
-                out[k] = NAN
+                out[k], has_root[k] = NAN, False
+    check_roots(result[exists])
     return result
 
 

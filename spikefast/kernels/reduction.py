@@ -19,6 +19,7 @@ from spikefast._theory.law import NoiseLaw, atoms, quadrature, quantiles
 # Of the top eigenvalue's scatter: a tenth of the standard error of a 99% point from 10,000 draws.
 TOLERANCE = 0.004
 FEWEST_SINGLES = 16
+MOST_SINGLES = 2**22  # each takes 64 bytes in every Lanczos vector
 FEWEST_IN_GROUP = 16  # the sums over a group are taken as normal
 MOST_GROUPS = 4
 LOG_OF_ZERO = -1500.0  # underflows in any unit
@@ -52,6 +53,11 @@ def reduce_law(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int) -
     singles = FEWEST_SINGLES + 2 * n_leading
     while (plan := _plan(law, n_samples, n_features, n_leading, singles)) is None:
         singles *= 2
+        if singles > MOST_SINGLES:
+            raise ValueError(
+                f"n_features is too large for this noise law: over {MOST_SINGLES:,} of the "
+                "variances would have to be drawn singly"
+            )
     return plan
 
 

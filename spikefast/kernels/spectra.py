@@ -3,10 +3,17 @@
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.blas import serial_blas
+from spikefast._runtime.kernel_checks import (
+    MOST_SPECTRA,
+    check_draw,
+    check_shape,
+    check_simulated,
+    check_size,
+    check_spikes,
+)
 from spikefast._runtime.streams import SpectrumSampler
 from spikefast._runtime.threads import run_tasks
-from spikefast._theory.law import NoiseLaw
+from spikefast._theory.law import NoiseLaw, check_law
 from spikefast.kernels._lapack import add_gram_tile, symmetric_eigenvalues
 from spikefast.kernels._variances import Variances
 from spikefast.kernels.reduction import reduce_law
@@ -22,20 +29,26 @@ def spectrum_sampler(
     Small variances are folded into groups and a shift. That keeps the leading eigenvalues and the
     Stieltjes transform above them, but not the bottom of the spectrum.
     """
-    plan = reduce_law(law, n_samples, n_features, EIGENVALUES_MATCHED)
+    n, d = check_shape(n_samples, n_features)
+    law, spikes = check_law(law), check_spikes(spikes)
+    plan = reduce_law(law, n, d, EIGENVALUES_MATCHED)
+    sizes = plan.group_size.tolist()
+    rows = len(spikes) + plan.most_singles + sum(min(size, n) for size in sizes)
+    check_size("a replicate of n_samples by n_features", rows * min(rows, n))
 
     def sample(n_sim: int, key: int, workers: int = 1) -> list[tuple[Floats, float]]:
-        singles, groups, shifts = Variances(plan).sample(n_sim, key)
+        n_sim, key, workers = check_draw(n_sim, key, workers, rows, MOST_SPECTRA)
+        with np.errstate(all="ignore"):
+            singles, groups, shifts = map(check_simulated, Variances(plan).sample(n_sim, key))
         result = [(np.empty(0), 0.0)] * n_sim
 
         def simulate(index: int) -> None:
             own = np.r_[spikes, singles[index][singles[index] > 0]]
             rng = np.random.default_rng([key, index])
-            data = _scaled_rows(rng, own, groups[index], plan.group_size.tolist(), n_samples)
-            result[index] = _eigenvalues(data) / n_samples, float(shifts[index]) / n_samples
+            data = _scaled_rows(rng, own, groups[index], sizes, n)
+            result[index] = _eigenvalues(data) / n, float(shifts[index]) / n
 
-        with serial_blas():
-            run_tasks(simulate, range(n_sim), workers)
+        run_tasks(simulate, range(n_sim), workers)
         return result
 
     return sample
@@ -67,4 +80,6 @@ def _eigenvalues(data: Floats) -> Floats:
         return np.empty(0)
     gram = np.zeros((order, order))
     add_gram_tile(np.ascontiguousarray(data), len(data) == order, gram, 0, order, 0, order)
+    with np.errstate(over="ignore"):  # twice the trace bounds every sum that LAPACK forms
+        check_simulated(2 * gram.trace())
     return np.maximum(symmetric_eigenvalues(gram)[::-1], 0)

@@ -7,13 +7,18 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import digamma
 
 from spikefast._runtime.arrays import Floats
+from spikefast._runtime.kernel_checks import check_nb_counts, check_nb_test
 from spikefast._runtime.threads import checkpoint
 from spikefast._theory.negative_binomial import nb_sample
 
 
 def nb_fit(counts: ArrayLike) -> tuple[Floats, Floats]:
     """The mean and dispersion of each row. A variance at most the mean gives dispersion 0."""
-    rows = np.asarray(counts, float)
+    return _fit(check_nb_counts(counts))
+
+
+def _fit(rows: Floats) -> tuple[Floats, Floats]:
+    """Unchecked, since a replicate may exceed the largest count that data may have."""
     means, variances, dispersions = rows.mean(axis=1), rows.var(axis=1), np.zeros(len(rows))
     over = variances > means * (1 + 1e-12)
     y, mean = rows[over], means[over]
@@ -45,7 +50,7 @@ def _score(y: Floats, mean: Floats, r: Floats) -> Floats:
 def nb_residuals(counts: ArrayLike) -> Floats:
     """Each row's sorted Pearson residuals from its own fit. An all-zero row has residuals 0."""
     rows = np.sort(np.asarray(counts, float), axis=1)
-    mean, dispersion = nb_fit(rows)
+    mean, dispersion = _fit(rows)
     deviation = np.sqrt(np.where(mean > 0, mean * (1 + mean * dispersion), 1))
     return (rows - mean[:, None]) / deviation[:, None]
 
@@ -63,13 +68,16 @@ def nb_distances(
 
     `enough` allows a backend to stop early. This one never does.
     """
-    result = []
-    for y, mean, dispersion, gene in zip(
-        np.asarray(counts, float), means, dispersions, np.asarray(genes), strict=True
+    rows, means, dispersions, n_sim, key, numbers, _ = check_nb_test(
+        counts, means, dispersions, n_sim, key, genes, enough
+    )
+    result = np.empty((len(rows), 1 + n_sim))
+    for out, y, mean, dispersion, gene in zip(
+        result, rows, means, dispersions, numbers, strict=True
     ):
         replicates = nb_sample(
             np.random.default_rng([key, gene]), mean, dispersion, (n_sim, len(y))
         )
         residuals = nb_residuals(np.vstack([y, replicates]))
-        result.append(np.square(residuals - np.median(residuals[1:], axis=0)).sum(axis=1))
-    return np.array(result)
+        out[:] = np.square(residuals - np.median(residuals[1:], axis=0)).sum(axis=1)
+    return result

@@ -6,15 +6,24 @@ The eigenvalues given are those that may be positive; zeros make up the rest of 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._runtime.arrays import Floats
+from spikefast._runtime.arrays import Floats, Mask
+from spikefast._runtime.kernel_checks import (
+    check_psi,
+    check_roots,
+    check_stieltjes,
+    check_transform,
+)
 
 
 def sample_stieltjes(eigenvalues: ArrayLike, n_samples: int, points: ArrayLike) -> Floats:
     """s at each point, which is infinite at an eigenvalue."""
-    values, u = np.asarray(eigenvalues, float), np.asarray(points, float)
-    with np.errstate(divide="ignore"):
-        zeros = (n_samples - len(values)) / (0 - u) if n_samples > len(values) else 0
-        return (zeros + (1 / (values - u[:, None])).sum(axis=1)) / n_samples
+    return check_transform(_transform(*check_stieltjes(eigenvalues, n_samples, points)))
+
+
+def _transform(values: Floats, n: int, u: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        zeros = (n - len(values)) / (0 - u) if n > len(values) else 0
+        return (zeros + (1 / (values - u[:, None])).sum(axis=1)) / n
 
 
 def sample_psi(
@@ -24,9 +33,14 @@ def sample_psi(
 
     It is NaN where that side has none. s rises between its poles, so bisection finds it.
     """
-    values, alpha = np.asarray(eigenvalues, float), np.asarray(alphas, float)
-    values = values[values > 0]
-    has_zeros = len(values) < n_samples
+    with np.errstate(all="ignore"):
+        roots, exists = _bisect(*check_psi(eigenvalues, n_samples, alphas, upper))
+    check_roots(roots[exists])
+    return np.where(exists, roots, np.nan)
+
+
+def _bisect(values: Floats, n: int, alpha: Floats, upper: bool) -> tuple[Floats, Mask]:
+    has_zeros = len(values) < n
     if upper:
         exists = alpha > 0
         low = np.full(len(alpha), values.max(initial=0))
@@ -38,6 +52,6 @@ def sample_psi(
         low = np.where(alpha < 0, high + alpha, 0)
     for _ in range(100):
         middle = (low + high) / 2
-        is_past = sample_stieltjes(values, n_samples, middle) > -1 / np.where(exists, alpha, 1)
+        is_past = _transform(values, n, middle) > -1 / np.where(exists, alpha, 1)
         low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
-    return np.where(exists, (low + high) / 2, np.nan)
+    return (low + high) / 2, exists
