@@ -1,8 +1,9 @@
-"""Replicates of the whole spectrum, as far as it can be seen from above."""
+"""Replicates of the spectrum: as far as it can be seen from above, or whole."""
 
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
+from spikefast._runtime.checks import check_flag
 from spikefast._runtime.kernel_checks import (
     MOST_SPECTRA,
     check_draw,
@@ -13,7 +14,7 @@ from spikefast._runtime.kernel_checks import (
 )
 from spikefast._runtime.streams import SpectrumSampler
 from spikefast._runtime.threads import run_tasks
-from spikefast._theory.law import NoiseLaw, check_law
+from spikefast._theory.law import NoiseLaw, check_law, quantiles
 from spikefast.kernels._lapack import add_gram_tile, symmetric_eigenvalues
 from spikefast.kernels._variances import Variances
 from spikefast.kernels.reduction import reduce_law
@@ -22,31 +23,37 @@ EIGENVALUES_MATCHED = 12
 
 
 def spectrum_sampler(
-    law: NoiseLaw, n_samples: int, n_features: int, spikes: Floats
+    law: NoiseLaw, n_samples: int, n_features: int, spikes: Floats, whole: bool = False
 ) -> SpectrumSampler:
     """Prepare to draw spectra of `n_features` variances from the law, and the spikes besides.
 
     Small variances are folded into groups and a shift. That keeps the leading eigenvalues and the
-    Stieltjes transform above them, but not the bottom of the spectrum.
+    Stieltjes transform above them, but not the bottom of the spectrum. `whole` draws every
+    variance instead, which keeps it all, with no shift, and is far slower for wide data.
     """
     n, d = check_shape(n_samples, n_features)
     law, spikes = check_law(law), check_spikes(spikes)
-    plan = reduce_law(law, n, d, EIGENVALUES_MATCHED)
-    sizes = plan.group_size.tolist()
-    rows = len(spikes) + plan.most_singles + sum(min(size, n) for size in sizes)
+    plan = None if check_flag("whole", whole) else reduce_law(law, n, d, EIGENVALUES_MATCHED)
+    sizes = plan.group_size.tolist() if plan else []
+    rows = len(spikes) + (plan.most_singles if plan else d) + sum(min(size, n) for size in sizes)
     check_size("a replicate of n_samples by n_features", rows * min(rows, n))
 
     def sample(n_sim: int, key: int, workers: int = 1) -> list[tuple[Floats, float]]:
-        n_sim, key, workers = check_draw(n_sim, key, workers, rows, MOST_SPECTRA)
-        with np.errstate(all="ignore"):
-            singles, groups, shifts = map(check_simulated, Variances(plan).sample(n_sim, key))
+        width = max(min(rows, n), plan.most_singles if plan else 0)
+        n_sim, key, workers = check_draw(n_sim, key, workers, width, MOST_SPECTRA)
+        if plan:
+            with np.errstate(all="ignore"):
+                reduced = [check_simulated(part) for part in Variances(plan).sample(n_sim, key)]
         result = [(np.empty(0), 0.0)] * n_sim
 
         def simulate(index: int) -> None:
-            own = np.r_[spikes, singles[index][singles[index] > 0]]
             rng = np.random.default_rng([key, index])
-            data = _scaled_rows(rng, own, groups[index], sizes, n)
-            result[index] = _eigenvalues(data) / n, float(shifts[index]) / n
+            if plan:
+                singles, groups, shift = (part[index] for part in reduced)
+            else:
+                singles, groups, shift = quantiles(law, rng.random(d)), np.empty(0), 0.0
+            data = _scaled_rows(rng, np.r_[spikes, singles[singles > 0]], groups, sizes, n)
+            result[index] = _eigenvalues(data) / n, float(shift) / n
 
         run_tasks(simulate, range(n_sim), workers)
         return result

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.checks import check_cells
+from spikefast._runtime.checks import check_cells, check_flag
 from spikefast._runtime.kernel_checks import (
     MOST_SPECTRA,
     check_draw,
@@ -40,9 +40,13 @@ def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int 
 
 
 def spectrum_sampler(
-    law: NoiseLaw, n_samples: int, n_features: int, spikes: Floats
+    law: NoiseLaw, n_samples: int, n_features: int, spikes: Floats, whole: bool = False
 ) -> SpectrumSampler:
-    """Prepare to draw spectra of `n_features` variances from the law, and the spikes besides."""
+    """Prepare to draw spectra of `n_features` variances from the law, and the spikes besides.
+
+    `whole` makes a backend keep the bottom of the spectrum too. This one always does.
+    """
+    check_flag("whole", whole)
     n, d = check_shape(n_samples, n_features)
     law, spikes = check_law(law), check_spikes(spikes)
     order = min(check_cells(n, d + len(spikes)))

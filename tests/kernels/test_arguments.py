@@ -45,7 +45,7 @@ DRAW = {"n_sim": 3, "key": 1, "workers": 2}
 NOISE = {"law": LAW, "n_samples": 6, "n_features": 90, **DRAW}
 VALID = {
     "null_sampler": {**NOISE, "n_leading": 2},
-    "spectrum_sampler": {**NOISE, "spikes": [9.0]},
+    "spectrum_sampler": {**NOISE, "spikes": [9.0], "whole": False},
     "sample_stieltjes": {"eigenvalues": [2.0, 1.0], "n_samples": 3, "points": [5.0]},
     "sample_psi": {"eigenvalues": [2.0, 1.0], "n_samples": 3, "alphas": [5.0], "upper": True},
     "nb_fit": {"counts": [[0, 1, 9]]},
@@ -83,6 +83,7 @@ INVALID = {
     "key": NOT_WHOLE,
     "enough": [2**30, *NOT_WHOLE],
     "upper": [None, "yes", 2],
+    "whole": [None, "yes", 2],
     "spikes": [[-1.0], *NOT_VECTORS],
     "eigenvalues": [[1.0, -1.0], np.ones(4), *NOT_VECTORS],
     "points": NOT_VECTORS,
@@ -119,6 +120,8 @@ def test_each_bad_argument_is_named(backend, kernel, name):
         ("null_sampler", {"n_samples": 10**7, "n_features": 10**7}, "too large|at most"),
         ("null_sampler", {"n_sim": 10**8, "n_leading": 1000}, "too large"),
         ("spectrum_sampler", {"n_samples": 10**6, "n_features": 10**6}, "too large"),
+        ("spectrum_sampler", {"n_features": 10**9, "whole": True}, "too large"),
+        ("spectrum_sampler", {"law": sf.PointMass(1e308), "whole": True}, "overflow"),
         ("spectrum_sampler", {"spikes": [1e308] * 40}, "overflow"),
         ("sample_stieltjes", {"eigenvalues": [0, 2e-320], "points": [1e-320]}, "overflow"),
         ("sample_psi", {"eigenvalues": [1.7e308], "alphas": [1.7e308]}, "overflow"),
@@ -169,7 +172,7 @@ def test_valid_samplers_are_accepted(backend, law, n, d, n_sim, key, data):
     assert leading.shape == (n_sim, k)
     assert (np.isfinite(leading) & (leading >= 0)).all()
     spikes = data.draw(st.lists(ORDINARY | st.just(0), max_size=3))
-    spectra = backend.spectrum_sampler(law, n, d, spikes)(n_sim, key, 2)
+    spectra = backend.spectrum_sampler(law, n, d, spikes, data.draw(st.booleans()))(n_sim, key, 2)
     assert len(spectra) == n_sim
     assert all(len(v) <= n and np.isfinite(np.r_[v, shift]).all() for v, shift in spectra)
 
