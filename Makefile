@@ -4,7 +4,7 @@ BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
 COMPILED_TESTS := tests/kernels tests/spikes tests/clusters tests/envelope tests/test_extremes.py
 
-.PHONY: demo test lint bench speed accuracy sanitize portable oldest mkl clean
+.PHONY: demo test lint bench speed accuracy ablation sanitize portable oldest mkl clean
 
 demo: .venv/built
 	$(BIN)/python -m spikefast demo
@@ -57,6 +57,9 @@ bench: .venv/built .venv/extra-bench
 
 speed: .venv/built .venv/extra-bench
 	$(BIN)/python bench/speed.py
+
+ablation: .venv/built
+	$(BIN)/python bench/ablation.py
 
 accuracy: .venv/built
 	$(BIN)/python bench/accuracy.py

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 import spikefast as sf
 from spikefast._spikes.gap_null import grid_tail
 from spikefast.kernels._lanczos import simulate_rows
-from spikefast.kernels.reduction import reduce_law
+from spikefast.kernels._reduction import reduce_law
 
 NB_OPERATIONS = 50  # for each simulated count, by a tally of the loops in csrc/nb_*.h
 

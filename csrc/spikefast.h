@@ -1,6 +1,6 @@
 /* The vector loops of spikefast: plain C with no Python, allocation or global state.
  *
- * Every loop works on SF_LANES independent replicates, one to a vector lane. The lane count is the
+ * Every loop works on SF_LANES replicates or vectors, one to a lane. The lane count is the
  * same for each instruction set, so all of them give the same replicates up to rounding.
  */
 #ifndef SPIKEFAST_H
@@ -59,6 +59,14 @@ typedef struct {
     sf_lanes *weights;     /* work: likewise */
 } sf_gene;
 
+/* Compressed sparse rows. Row i has the entries from starts[i] up to starts[i + 1]. */
+typedef struct {
+    int n_rows;
+    const int64_t *starts;
+    const int *columns;
+    const float *values;
+} sf_rows;
+
 /* The loops, as built for one instruction set. */
 typedef struct {
     const char *name;
@@ -74,6 +82,8 @@ typedef struct {
     void (*nb_residuals)(const sf_gene *, sf_lanes *counts, sf_lanes *out, size_t stride);
     float (*median)(const float *values, int count);
     void (*add_squares)(const float *values, float centre, int count, float *total);
+    void (*add_sparse_times)(const sf_rows *, sf_lanes *x, sf_lanes *out);
+    void (*add_sparse_transposed_times)(const sf_rows *, sf_lanes *x, sf_lanes *out);
 } sf_variant;
 
 /* The index-th variant that this processor runs, slowest first, or NULL past the last. */

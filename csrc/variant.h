@@ -23,6 +23,7 @@ SF_PRAGMA(GCC target(SF_TARGET))
 #include "nb_refit.h"
 #include "random.h"
 #include "ritz.h"
+#include "sparse_product.h"
 
 #if defined(SF_TARGET) && defined(__clang__)
 #pragma clang attribute pop
@@ -41,4 +42,6 @@ const sf_variant SF_SYMBOL(SF_NAME) = {
     .nb_residuals = nb_residuals,
     .median = median,
     .add_squares = add_squares,
+    .add_sparse_times = add_sparse_times,
+    .add_sparse_transposed_times = add_sparse_transposed_times,
 };

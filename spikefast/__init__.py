@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, which keeps `import spikefast` instant and the extras optional.
 # __init__.pyi lists them again for type checkers.
@@ -16,8 +16,9 @@ _HOMES = {
     "MarchenkoPastur": "_theory.marchenko_pastur",
     "NoiseLaw": "_theory.law",
     "PointMass": "_theory.discrete",
-    "PsiEnvelope": "_spikes.envelope_result",
-    "Spectrum": "_pca.spectrum",
+    "PrincipalComponents": "_pca.pca",
+    "PsiEnvelope": "_spikes.envelope",
+    "Spectrum": "_decomposition.spectrum",
     "SpikeCount": "_spikes.result",
     "SpikeCounts": "_batch.results",
     "TracyWidom": "_theory.tracy_widom",
@@ -31,10 +32,11 @@ _HOMES = {
     "ifpca": "_clusters.ifpca",
     "nb_goodness_of_fit": "_clusters.nb_test",
     "noise_moments": "_theory.moments",
+    "pca": "_pca.pca",
     "psi_envelope": "_spikes.envelope",
     "simulate_top_eigenvalue": "_spikes.algorithm1",
     "spectral_moments": "_theory.moments",
-    "spectrum": "_pca.decomposition",
+    "spectrum": "_decomposition.prepare",
 }
 __all__ = [*_HOMES, "get_include"]
 

@@ -14,12 +14,14 @@ from spikefast._clusters.ifpca import ifpca as ifpca
 from spikefast._clusters.nb_test import GoodnessOfFit as GoodnessOfFit
 from spikefast._clusters.nb_test import nb_goodness_of_fit as nb_goodness_of_fit
 from spikefast._clusters.result import Clustering as Clustering
-from spikefast._pca.decomposition import spectrum as spectrum
-from spikefast._pca.spectrum import Spectrum as Spectrum
+from spikefast._decomposition.prepare import spectrum as spectrum
+from spikefast._decomposition.spectrum import Spectrum as Spectrum
+from spikefast._pca.pca import PrincipalComponents as PrincipalComponents
+from spikefast._pca.pca import pca as pca
 from spikefast._spikes.algorithm1 import simulate_top_eigenvalue as simulate_top_eigenvalue
 from spikefast._spikes.count import count_spikes as count_spikes
+from spikefast._spikes.envelope import PsiEnvelope as PsiEnvelope
 from spikefast._spikes.envelope import psi_envelope as psi_envelope
-from spikefast._spikes.envelope_result import PsiEnvelope as PsiEnvelope
 from spikefast._spikes.fit import fit_noise as fit_noise
 from spikefast._spikes.result import SpikeCount as SpikeCount
 from spikefast._theory.discrete import Discrete as Discrete

@@ -4,51 +4,58 @@ from typing import Any, cast
 
 import numpy as np
 
-from spikefast._clusters.counts import are_counts
 from spikefast._clusters.ifpca import ifpca
-from spikefast._matrix.matrix import as_table
-from spikefast._runtime.blocks import is_sparse
+from spikefast._matrix.inputs import as_matrix
+from spikefast._matrix.kinds import choose_transform
+from spikefast._pca.pca import fit_components
 from spikefast._runtime.checks import check_count
+from spikefast._runtime.context import Context
 from spikefast._runtime.extras import require
 from spikefast._runtime.streams import root_seed
-from spikefast._spikes.count import count_spikes
+from spikefast._spikes.count import Rule
 
 require("sklearn", extra="sklearn")
 
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
-    TransformerMixin,
-)
+from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 __all__ = ["IFPCA", "SpikePCA"]
 
 _INPUT = {"accept_sparse": ("csr", "csc")}
-_FLOATS = {**_INPUT, "dtype": [np.float64, np.float32]}
-_PCA_ATTRIBUTES = (
-    "components_",
-    "explained_variance_",
-    "explained_variance_ratio_",
-    "singular_values_",
-    "mean_",
-    "noise_variance_",
-    "n_samples_",
-)
 
 
-class SpikePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """PCA that keeps as many components as there are spikes.
+class SpikePCA(PCA):
+    """scikit-learn's PCA, with as many components as there are spikes.
 
-    It keeps at least `min_components`, so that the next step of a pipeline has a column. After
-    fitting it has PCA's attributes, and `spikes_`, the result of `count_spikes`.
+    Parameters
+    ----------
+    preprocess
+        The `transform` of `spikefast.pca`. `inverse_transform` does not undo a logarithm.
+    equalize, noise, rule, alpha
+        As for `spikefast.pca`. Covariates belong to samples, so they go to `fit` and `transform`.
+    min_components
+        The fewest to keep, so that the next step of a pipeline has a column.
+    whiten
+        Whether to scale the scores to variance 1.
+    random_state
+        The seed of the count's simulations.
+
+    Attributes
+    ----------
+    result_ : PrincipalComponents
+        The result of `spikefast.pca`. The estimator also has all of PCA's attributes.
+    spikes_ : SpikeCount
+        The count.
     """
+
+    svd_solver = "auto"  # PCA's tags read it
 
     def __init__(
         self,
         *,
+        preprocess: Any = "auto",
+        equalize: bool = True,
         noise: Any = "gamma",
         rule: Any = "calibrated",
         alpha: float = 0.01,
@@ -56,6 +63,8 @@ class SpikePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         whiten: bool = False,
         random_state: Any = 0,
     ) -> None:
+        self.preprocess = preprocess
+        self.equalize = equalize
         self.noise = noise
         self.rule = rule
         self.alpha = alpha
@@ -63,61 +72,64 @@ class SpikePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self.whiten = whiten
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> "SpikePCA":
-        X = validate_data(self, X, ensure_min_samples=2, **_FLOATS)
-        seed = _seed(self.random_state)
-        self.spikes_ = count_spikes(X, self.noise, rule=self.rule, alpha=self.alpha, rng=seed)
-        if self.spikes_.spectrum.rank == 0:
-            raise ValueError("every feature is constant, so there are no principal components")
-        least = check_count("min_components", self.min_components, least=0)
-        self.n_components_ = min(max(self.spikes_.n_spikes, least), *X.shape)
-        if not 0 < self.n_components_ < min(X.shape):
-            solver = "covariance_eigh" if is_sparse(X) else "full"
-        else:  # "auto" might pick the randomized solver, which blurs a faint spike
-            solver = "arpack" if is_sparse(X) or min(X.shape) > 100 else "full"
-        pca = PCA(
-            self.n_components_, whiten=self.whiten, svd_solver=solver, random_state=seed % 2**32
-        )
-        self.pca_ = pca.set_output(transform="default").fit(X)
-        for name in _PCA_ATTRIBUTES:
-            setattr(self, name, getattr(self.pca_, name))
+    def fit(self, X: Any, y: Any = None, covariates: Any = None) -> "SpikePCA":
+        self.fit_transform(X, covariates=covariates)
         return self
 
-    def transform(self, X: Any) -> Any:
-        X = self._checked(X)
-        return self.pca_.transform(X)
+    def fit_transform(self, X: Any, y: Any = None, covariates: Any = None) -> Any:
+        matrix, dtype = self._checked(X, reset=True, ensure_min_samples=2)
+        counter = Rule(Context.of(_seed(self.random_state)), self.noise, self.rule, self.alpha)
+        least = check_count("min_components", self.min_components, least=0)
+        result = fit_components(
+            matrix, counter, None, least, True, self.preprocess, covariates, self.equalize
+        )
+        spectrum, variances = result.count.spectrum, result.explained_variance
+        if spectrum.rank == 0:
+            raise ValueError("every feature is constant, so there are no principal components")
+        self.result_, self.spikes_ = result, result.count
+        self.n_samples_, self.n_components_ = result.scores.shape
+        self.components_, self.mean_ = result.components.astype(dtype), result.mean.astype(dtype)
+        self.explained_variance_ = variances.astype(dtype)
+        self.explained_variance_ratio_ = result.explained_variance_ratio.astype(dtype)
+        self.singular_values_ = np.sqrt(variances * spectrum.degrees_of_freedom).astype(dtype)
+        n_rest = min(matrix.shape) - self.n_components_
+        self.noise_variance_ = max(spectrum.total - variances.sum(), 0) / n_rest if n_rest else 0.0
+        return (result.scores / self._spreads).astype(dtype)
+
+    def transform(self, X: Any, covariates: Any = None) -> Any:
+        check_is_fitted(self)
+        matrix, dtype = self._checked(X, reset=False)
+        scores = self.result_.project(matrix, covariates=covariates, correct=False)
+        return (scores / self._spreads).astype(dtype)
 
     def inverse_transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.pca_.inverse_transform(X)
+        return self.result_._restore(np.asarray(X) * self._spreads).astype(self.mean_.dtype)
 
     def score_samples(self, X: Any) -> Any:
-        X = self._checked(X)
-        return self.pca_.score_samples(X)
-
-    def score(self, X: Any, y: Any = None) -> float:
-        return float(np.mean(self.score_samples(X)))
-
-    def get_covariance(self) -> Any:
+        """The log-likelihood of each prepared sample, under probabilistic PCA."""
         check_is_fitted(self)
-        return self.pca_.get_covariance()
-
-    def get_precision(self) -> Any:
-        check_is_fitted(self)
-        return self.pca_.get_precision()
-
-    def _checked(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_FLOATS)
+        matrix, _ = self.result_._prepare(self._checked(X, reset=False)[0], None)
+        steps = (matrix.transformed(slice(None)).toarray() - self.mean_) * self.result_.scales
+        precision = self.get_precision()
+        constant = len(precision) * np.log(2 * np.pi) - np.linalg.slogdet(precision)[1]
+        return -0.5 * ((steps * (steps @ precision)).sum(axis=1) + constant)
 
     @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
+    def _spreads(self) -> Any:
+        spreads = np.sqrt(self.result_.explained_variance)
+        return np.where(spreads > 0, spreads, 1) if self.whiten else 1
+
+    def _checked(self, X: Any, **options: Any) -> tuple[Any, Any]:
+        """A Matrix that keeps the samples' names, and the type of the output."""
+        values = validate_data(self, X, **_INPUT, **options)
+        matrix = as_matrix(values, Context.of(), fewest_samples=1)
+        names = X.index if hasattr(X, "iloc") else None
+        return matrix.view(sample_names=names), np.float32 if values.dtype == np.float32 else float
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.array_api_support = False
         return tags
 
 
@@ -150,7 +162,11 @@ class IFPCA(ClusterMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> "IFPCA":
         X = validate_data(self, X, ensure_min_samples=2, **_INPUT)
         self.screen_ = screen = (
-            self.screen if self.screen != "auto" else "nb" if are_counts(as_table(X)) else "ks"
+            self.screen
+            if self.screen != "auto"
+            else "nb"
+            if choose_transform(as_matrix(X, Context.of()))
+            else "ks"
         )
         self.result_ = result = ifpca(
             X,

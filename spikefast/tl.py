@@ -5,15 +5,26 @@ from typing import Any
 import numpy as np
 
 from spikefast._clusters import ifpca as clusters
-from spikefast._matrix.matrix import Table, named_table
+from spikefast._matrix.inputs import checked_values
+from spikefast._matrix.matrix import Matrix
+from spikefast._matrix.transforms import Transform
+from spikefast._pca.pca import fit_components
 from spikefast._runtime.arrays import Mask
+from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.extras import require
+from spikefast._runtime.streams import Seed
 from spikefast._spikes import count as spikes
+from spikefast._spikes.result import SpikeCount
+
+__all__ = ["count_spikes", "ifpca", "pca"]
 
 
 def count_spikes(
     adata: Any,
     *,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
     layer: str | None = None,
     mask_var: Any = None,
     key_added: str = "spikes",
@@ -26,17 +37,67 @@ def count_spikes(
     "highly_variable". The options go to `spikefast.count_spikes`. Returns a copy if `copy`.
     """
     data, _ = _select(adata, layer, mask_var)
-    result = spikes.count_spikes(data, **options)
+    result = spikes.count_spikes(
+        data, transform=transform, covariates=covariates, equalize=equalize, **options
+    )
     adata = adata.copy() if copy else adata
-    adata.uns[key_added] = {
-        "n_spikes": result.n_spikes,
-        "eigenvalues": result.eigenvalues.copy(),
-        "population_spikes": result.population_spikes.copy(),
-        "noise": repr(result.noise),
-        "borderline": result.borderline,
-        "at_limit": result.at_limit,
-        "stages": {name: np.array(result.stages[name]) for name in result.stages.dtype.names or ()},
-        "params": _storable(result.settings, layer, mask_var),
+    adata.uns[key_added] = _stored_count(result, layer, mask_var)
+    return adata if copy else None
+
+
+def pca(
+    adata: Any,
+    n_components: int | None = None,
+    *,
+    center: bool = True,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
+    layer: str | None = None,
+    mask_var: Any = None,
+    key_added: str | None = None,
+    copy: bool = False,
+    rng: Seed = 0,
+    workers: int | None = None,
+    backend: Backend = "fast",
+    **options: Any,
+) -> Any:
+    """Store the principal components that are signal where scanpy looks for them.
+
+    It sets `obsm["X_pca"]`, `varm["PCs"]` and `uns["pca"]`, which also has each component's
+    `reliability`, and the count as `count_spikes` stores it.
+
+    Parameters
+    ----------
+    adata
+        An AnnData, best with raw counts.
+    n_components
+        By default as many as there are spikes, but at least the two that a plot needs.
+    layer, mask_var, copy
+        As for `count_spikes`. A masked gene has zeros in `varm`.
+    key_added
+        One name to use instead of those three.
+    center, transform, covariates, equalize, rng, workers, backend, **options
+        As for `spikefast.pca`.
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if `copy`.
+    """
+    data, mask = _select(adata, layer, mask_var)
+    counter = spikes.Rule(Context.of(rng, workers, backend), **options)
+    result = fit_components(data, counter, n_components, 2, center, transform, covariates, equalize)
+    adata = adata.copy() if copy else adata
+    loadings = np.zeros((adata.n_vars, result.n_components))
+    loadings[mask] = result.components.T
+    adata.obsm[key_added or "X_pca"] = result.scores.astype(np.float32)
+    adata.varm[key_added or "PCs"] = loadings
+    adata.uns[key_added or "pca"] = {
+        "variance": result.explained_variance.copy(),
+        "variance_ratio": result.explained_variance_ratio,
+        "reliability": result.reliability.copy(),
+        **_stored_count(result.count, layer, mask_var),
     }
     return adata if copy else None
 
@@ -75,7 +136,7 @@ def ifpca(
     return adata if copy else None
 
 
-def _select(adata: Any, layer: str | None, mask_var: Any) -> tuple[Table, Mask | slice]:
+def _select(adata: Any, layer: str | None, mask_var: Any) -> tuple[Matrix, Mask | slice]:
     """The chosen matrix, and where its genes were."""
     anndata = require("anndata", extra="anndata")
     if not isinstance(adata, anndata.AnnData):
@@ -84,13 +145,32 @@ def _select(adata: Any, layer: str | None, mask_var: Any) -> tuple[Table, Mask |
         raise KeyError(f"there is no layer {layer!r}; the layers are {list(adata.layers)}")
     if isinstance(mask_var, str) and mask_var not in adata.var:
         raise KeyError(f"mask_var={mask_var!r} is not a column of adata.var")
-    matrix = adata.X if layer is None else adata.layers[layer]
+    values = checked_values(adata.X if layer is None else adata.layers[layer])
+    matrix = Matrix(values, Context.of(), adata.obs_names, adata.var_names, adata.obs)
     if mask_var is None:
-        return named_table(matrix, adata.obs_names, adata.var_names), slice(None)
+        return matrix, slice(None)
     mask = np.asarray(adata.var[mask_var] if isinstance(mask_var, str) else mask_var)
     if mask.dtype != bool or mask.shape != (adata.n_vars,):
         raise ValueError(f"mask_var must be {adata.n_vars} booleans, one for each gene")
-    return named_table(matrix[:, mask], adata.obs_names, adata.var_names[mask]), mask
+    if not mask.any():
+        raise ValueError("mask_var leaves no genes")
+    return matrix.select(mask), mask
+
+
+def _stored_count(result: SpikeCount, layer: str | None, mask_var: Any) -> dict[str, Any]:
+    return {
+        "n_spikes": result.n_spikes,
+        "n_spikes_range": np.array(result.n_spikes_range),
+        "eigenvalues": result.eigenvalues.copy(),
+        "population_spikes": result.population_spikes.copy(),
+        "noise": repr(result.noise),
+        "sample_noise": np.array(result.sample_noise),
+        "notes": "\n".join(result.notes),
+        "borderline": result.borderline,
+        "at_limit": result.at_limit,
+        "stages": {name: np.array(result.stages[name]) for name in result.stages.dtype.names or ()},
+        "params": _storable(result.settings, layer, mask_var),
+    }
 
 
 def _storable(settings: dict[str, Any], layer: str | None, mask_var: Any) -> dict[str, Any]:
@@ -102,5 +182,7 @@ def _storable(settings: dict[str, Any], layer: str | None, mask_var: Any) -> dic
         ):
             stored[key] = value
         elif value is not None:
-            stored[key] = np.array(value) if np.ndim(value) else repr(value)
+            array = np.array(value)
+            is_plain = array.ndim and array.dtype.kind in "biufU"
+            stored[key] = array if is_plain else repr(list(getattr(value, "columns", [])) or value)
     return stored

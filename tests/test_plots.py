@@ -32,6 +32,20 @@ def test_the_scree_plot_shows_spikes_and_thresholds(ax):
     np.testing.assert_array_equal(line(ax, "Threshold").get_ydata(), COUNT.stages.threshold)
 
 
+def test_the_score_plot_shows_shares_and_two_groupings(ax):
+    import pandas as pd
+
+    result = sf.pca(pd.DataFrame(DEPTHS).add_prefix("s", axis=0))
+    kinds = pd.Series(np.repeat(["$a", "b", "_c"], 20), result.sample_names, name="kind")
+    result.plot(kinds[::-1], np.resize([1, 2], 60), ax=ax)
+    assert f"{result.explained_variance_ratio[1]:.1%}" in ax.get_ylabel()
+    np.testing.assert_array_equal(ax.collections[1].get_offsets(), result.scores[1::2, :2])
+    assert ax.collections[1].get_facecolors()[0].tolist() == list(
+        plt.matplotlib.colors.to_rgba("#0072B2")
+    )
+    assert len(ax.get_legend().get_texts()) == 1 + 3 + 2
+
+
 def test_a_constant_matrix_can_be_plotted(ax):
     assert sf.count_spikes(np.ones((5, 5))).plot(ax) is ax
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from spikefast import __version__
 from spikefast._spikes.outcomes import Outcomes
 from spikefast._spikes.result import SpikeCount
 from spikefast._theory.describe import describe_law
@@ -19,6 +20,10 @@ COLUMNS = (
     "n_duplicated_samples",
     "noise",
     "error",
+    "n_spikes_low",
+    "n_spikes_high",
+    "n_noisy_samples",
+    "version",
 )
 
 
@@ -52,5 +57,8 @@ def gene_row(name: Any, outcome: SpikeCount | str) -> dict[str, Any]:
         sum(len(group) - 1 for group in outcome.duplicated_samples),
         describe_law(outcome.noise),
         None,
+        *outcome.n_spikes_range,
+        len(outcome.noisy_samples),
+        __version__,
     )
     return dict(zip(COLUMNS, cells, strict=True))

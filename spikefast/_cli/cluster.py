@@ -8,9 +8,8 @@ from spikefast._clusters.ifpca import ifpca
 
 
 def run(options: Namespace) -> bool:
-    outputs.check_plot(options.plot)
-    outputs.check_targets([options.out, options.genes, options.plot], [options.file], options.force)
-    table, _ = read_one(options, transform=None)
+    outputs.check_outputs(options, options.genes)
+    table = read_one(options)
     result = ifpca(
         table,
         options.clusters,

@@ -2,33 +2,58 @@
 
 import sys
 from argparse import Namespace
-from typing import Any, Literal
+from typing import Any
 
-from spikefast._batch.sources import load
-from spikefast._matrix.matrix import as_table
-from spikefast._matrix.transforms import Transform
+from spikefast._matrix.covariates import aligned
+from spikefast._matrix.inputs import as_matrix
+from spikefast._matrix.matrix import Matrix
+from spikefast._runtime.context import Context
+from spikefast.io import read_matrix, read_samples
 
 
 def reading_options(options: Namespace) -> dict[str, Any]:
     return {"features_in_rows": options.features_in_rows, "layer": options.layer}
 
 
-def chosen_transform(options: Namespace) -> Transform | Literal["auto"]:
-    return None if options.transform == "none" else options.transform
+def preparation(options: Namespace) -> dict[str, Any]:
+    """The three keywords that prepare a matrix."""
+    covariates = None if options.covariates is None else read_samples(options.covariates)
+    if covariates is not None:
+        kinds = [
+            f"{name} ({'a number' if column.dtype.kind in 'iuf' else f'{column.nunique()} levels'})"
+            for name, column in covariates.items()
+        ]
+        say(f"Covariates: {', '.join(kinds)}")
+    return {
+        "transform": None if options.transform == "none" else options.transform,
+        "covariates": covariates,
+        "equalize": options.equalize,
+    }
 
 
-def read_one(options: Namespace, transform: Transform | Literal["auto"]) -> tuple[Any, Transform]:
-    data, applied = load(options.file, transform, reading_options(options))
-    table = as_table(data)
-    n_samples, n_features = table.values.shape
-    say(describe_read(options.file.name, n_samples, n_features, applied))
+def read_one(options: Namespace) -> Matrix:
+    data = read_matrix(options.file, **reading_options(options))
+    matrix = as_matrix(data, Context.of(options.seed, options.workers))
+    say(describe_read(options.file.name, *matrix.shape))
     if dropped := getattr(data, "attrs", {}).get("dropped_columns"):
         say(f"Left out as annotation or totals: {', '.join(filter(None, dropped))}")
-    return table, applied
+    return matrix
 
 
-def describe_read(name: str, n_samples: int, n_features: int, transform: str | None) -> str:
-    ending = "" if transform in (None, "none") else f", and applied {transform}"
+def read_groupings(options: Namespace, matrix: Matrix) -> list[Any]:
+    """The columns that --color and --shape name: of a table of samples, or of an AnnData's obs."""
+    names, path = (options.color, options.shape), options.samples or options.covariates
+    if names == (None, None):
+        return [None, None]
+    table = matrix.annotations if path is None else aligned(read_samples(path), matrix)
+    for name in filter(None, names):
+        if table is None or name not in table:
+            raise ValueError(f"no table of samples has a column {name!r}: give one with --samples")
+    return [name and table[name] for name in names]
+
+
+def describe_read(name: str, n_samples: int, n_features: int, transform: str = "none") -> str:
+    ending = "" if transform == "none" else f", and applied {transform}"
     return f"{name}: read {n_samples} samples and {n_features} features{ending}"
 
 

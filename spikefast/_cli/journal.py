@@ -1,111 +1,198 @@
-"""The record that lets `spikefast count --out TABLE` resume: TABLE.journal, in JSON lines.
+"""The record that lets a run with `--out TABLE` resume: TABLE.journal, in JSON lines.
 
-The first line has the format's version and the settings. Each later one has a gene's row and its
-file's path and stamp, or names a plot. Lines are only ever added, so a kill can tear only the last.
+docs/command.md gives the format. Lines are only ever added, so a kill can tear only the last.
 """
 
 import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from spikefast._batch.results import COLUMNS
 from spikefast._cli.outputs import format_rows, replace
 
-FORMAT = {"format": "spikefast count journal", "version": 1}
+VERSION = 2
+VERSION_1_WIDTH = 12  # its table had only the first columns
+VERSION_1_SETTINGS = {"covariates": None, "equalize": True}  # as its command line now means
+
+Row = dict[str, Any]
+
+
+class Source(NamedTuple):
+    """Where a gene's data come from, and what changes when they do."""
+
+    file: str
+    stamp: Any
+
+    @classmethod
+    def of(cls, path: Path) -> "Source":
+        """The stamp has sizes and times of change: of a file, or of those in a folder."""
+        files = sorted(path.rglob("*")) if path.is_dir() else [path]
+        stats = [file.stat() for file in files if file.is_file()]
+        return cls(str(path.resolve()), [[stat.st_size, stat.st_mtime_ns] for stat in stats])
 
 
 class Journal:
-    def __init__(self, table: Path, settings: dict[str, Any], afresh: bool) -> None:
+    def __init__(
+        self, table: Path, command: str, columns: Sequence[str], settings: Row, afresh: bool
+    ) -> None:
         """Read what an earlier run left, and refuse it if it differs. Nothing is written yet."""
-        self.table, self.path = table, journal_path(table)
-        self.header: dict[str, Any] = {**FORMAT, "settings": settings}
-        self.entries = [] if afresh or not self.path.exists() else self._read()
-        self.genes = {entry["row"]["name"]: entry for entry in self.entries if "row" in entry}
-        self.own_files = [Path(entry["plot"]) for entry in self.entries if "plot" in entry]
-        if not afresh and self.path.exists() and self._wrote_table():
+        self.table, self.path, self.columns = table, journal_path(table), columns
+        self.header: Row = {"format": f"spikefast {command} journal", "version": VERSION}
+        self.header["settings"] = settings
+        resumes = self.path.exists() and not afresh
+        self.entries = self._read() if resumes else []
+        self.genes = {entry["name"]: entry for entry in self.entries if "rows" in entry}
+        self.own_files = [Path(e["plot"]) for e in self.entries if "plot" in e and _is_unedited(e)]
+        if resumes and self._wrote_table():
             self.own_files.append(table)
 
-    def finished(self, name: str, file: Path) -> dict[str, Any] | None:
-        """The gene's row, unless it failed or its file has changed since."""
-        entry = self.genes.get(name)
-        is_good = entry and entry["row"]["error"] is None and entry["stamp"] == stamp(file)
-        return entry["row"] if entry and is_good else None
+    def saved(self, name: str) -> list[Row] | None:
+        """The gene's rows, unless it is new or failed."""
+        rows = self.genes[name]["rows"] if name in self.genes else None
+        return None if rows is None or is_failure(rows) else rows
 
-    def refuse_namesakes(self, files: dict[str, Path]) -> None:
-        """Another file of the same name would replace a saved row. One that was moved is fine."""
-        for name in files.keys() & self.genes.keys():
-            saved = Path(self.genes[name]["file"])
-            if (
-                self.genes[name]["row"]["error"] is None
-                and saved != files[name].resolve()
-                and saved.exists()
-            ):
-                raise ValueError(
-                    f"{self.table} already has {name!r}, from {saved}. Choose another --out"
-                )
-
-    def other_rows(self, files: dict[str, Path]) -> list[dict[str, Any]]:
-        """The genes that earlier runs counted into this table, which keep their rows."""
-        rows = [entry["row"] for name, entry in sorted(self.genes.items()) if name not in files]
-        return [row for row in rows if row["error"] is None]
+    def is_finished(self, name: str, source: Source) -> bool:
+        """Whether the gene's rows are from these very data, which may have been moved."""
+        if self.saved(name) is None:
+            return False
+        before = self.genes[name]
+        is_same = before["stamp"] == source.stamp
+        if before["file"] != source.file and source.stamp and not is_same:
+            raise ValueError(
+                f"{self.table} already has {name!r}, from {before['file']}. "
+                "Choose another --out, or start afresh with --force"
+            )
+        return bool(is_same)
 
     def begin(self) -> None:
         """Mend any torn line, and bring the table into step."""
         lines = [json.dumps(line) + "\n" for line in (self.header, *self.entries)]
         replace(self.path, "".join(lines).encode())
-        rows = [entry["row"].values() for entry in self.genes.values()]
-        replace(self.table, format_rows([COLUMNS, *rows], self.table).encode())
+        rows = [row for entry in self.genes.values() for row in entry["rows"]]
+        replace(self.table, self._text([self.columns, *map(dict.values, rows)]).encode())
 
-    def add_gene(self, row: dict[str, Any], file: Path, file_stamp: Any) -> None:
-        self.genes[row["name"]] = entry = {
-            "row": row,
-            "file": str(file.resolve()),
-            "stamp": file_stamp,
-        }
+    def add_gene(self, name: str, rows: list[Row], source: Source) -> None:
+        """A failure never takes the place of a good result."""
+        if is_failure(rows) and self.saved(name) is not None:
+            return
+        self.genes[name] = entry = {"name": name, "rows": rows, **source._asdict()}
         _append(self.path, json.dumps(entry) + "\n")
-        _append(self.table, format_rows([row.values()], self.table))
+        _append(self.table, self._text([row.values() for row in rows]))
 
-    def add_plot(self, plot: Path) -> None:
-        _append(self.path, json.dumps({"plot": str(plot.resolve())}) + "\n")
+    def add_plot(self, plot: Path, image: bytes) -> None:
+        entry = {"plot": str(plot.resolve()), "sha256": sha256(image).hexdigest()}
+        _append(self.path, json.dumps(entry) + "\n")
 
-    def _read(self) -> list[dict[str, Any]]:
+    def _text(self, rows: Sequence[Any]) -> str:
+        return format_rows(rows, self.table)
+
+    def _read(self) -> list[Row]:
+        header, *lines = self.path.read_bytes().split(b"\n")[:-1] or [b""]
         try:
-            header, *entries = map(json.loads, self.path.read_bytes().split(b"\n")[:-1])
-            is_ours = {key: header[key] for key in FORMAT} == FORMAT
+            found = json.loads(header)
+            version, before = found["version"], {**VERSION_1_SETTINGS, **found["settings"]}
+            is_ours = found["format"] == self.header["format"] and version in (1, VERSION)
         except (ValueError, TypeError, KeyError):
             is_ours = False
         if not is_ours:
             raise ValueError(
-                f"{self.path} is not a journal that this version can read. Choose another --out"
+                f"{self.path} is not a journal that this command can read. Choose another --out"
             )
-        before, now = header["settings"], self.header["settings"]
-        if changes := [
-            f"{key} was {before.get(key)!r}" for key in now if before.get(key) != now[key]
-        ]:
+        now = self.header["settings"]
+        if changes := [f"{k} was {before.get(k)!r}" for k in now if before.get(k) != now[k]]:
             raise ValueError(
                 f"{self.table} was begun with different settings ({', '.join(changes)}). "
                 "Use those, choose another --out, or start afresh with --force"
             )
+        entries = []
+        for number, line in enumerate(lines, 2):
+            try:
+                entry = json.loads(line)
+                entries.append(self._checked(self._migrated(entry) if version == 1 else entry))
+            except (ValueError, TypeError, KeyError):
+                raise ValueError(
+                    f"line {number} of {self.path} is damaged. Delete that line, and its gene "
+                    "from the table, and the gene will be done again"
+                ) from None
         return entries
+
+    def _migrated(self, entry: Row) -> Row:
+        """From version 1, whose rows all came from release 0.1.0."""
+        if "plot" not in entry:
+            row = {**dict.fromkeys(self.columns), **entry["row"], "version": "0.1.0"}
+            if len(entry["row"]) != VERSION_1_WIDTH:
+                raise ValueError
+            return {
+                "name": row["name"],
+                "rows": [row],
+                "file": entry["file"],
+                "stamp": entry["stamp"],
+            }
+        # It noted a plot just before drawing it, so one that changed much later was edited.
+        plot = Path(entry["plot"])
+        is_ours = plot.is_file() and plot.stat().st_mtime < self.path.stat().st_mtime + 10
+        return {**entry, "sha256": sha256(plot.read_bytes()).hexdigest() if is_ours else ""}
+
+    def _checked(self, entry: Row) -> Row:
+        types = {"name": str, "rows": list, "file": str, "stamp": list}
+        types = {"plot": str, "sha256": str} if "plot" in entry else types
+        if not all(isinstance(entry[key], kind) for key, kind in types.items()) or any(
+            not isinstance(row, dict) or list(row) != list(self.columns)
+            for row in entry.get("rows", [])
+        ):
+            raise ValueError
+        return entry
 
     def _wrote_table(self) -> bool:
         """Whether the table holds nothing but our own lines, the last of them perhaps torn."""
         if not self.table.is_file():
             return True
-        rows = [entry["row"].values() for entry in self.entries if "row" in entry]
-        ours = set(format_rows([COLUMNS, *rows], self.table).encode().split(b"\n"))
+        rows = [row for entry in self.entries for row in entry.get("rows", [])]
+        cells = [list(self.columns), *(list(row.values()) for row in rows)]
+        cells += [line[:VERSION_1_WIDTH] for line in cells]
+        ours = set(self._text(cells).encode().split(b"\n"))
         *whole, last = self.table.read_bytes().split(b"\n")
         return ours.issuperset(whole) and any(line.startswith(last) for line in ours)
+
+
+@contextmanager
+def locked(table: Path) -> Iterator[None]:
+    """Keep other runs out of the table. The system lifts the lock if this run is killed."""
+    import fcntl
+
+    path = table.resolve().with_name(f".{table.resolve().name}.lock")
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {table}: it must be a file in a folder that exists")
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_held = os.path.samestat(os.fstat(file.fileno()), path.stat())
+        except (BlockingIOError, FileNotFoundError):
+            is_held = False
+        if not is_held:
+            raise ValueError(
+                f"another run is writing {table}. Wait for it, or choose another --out"
+            )
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
 
 
 def journal_path(table: Path) -> Path:
     return table.with_name(table.name + ".journal")
 
 
-def stamp(path: Path) -> list[list[int]]:
-    """Sizes and times of change: of a file, or of those in a Cell Ranger folder."""
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [[file.stat().st_size, file.stat().st_mtime_ns] for file in files if file.exists()]
+def is_failure(rows: list[Row]) -> bool:
+    return any(row["error"] is not None for row in rows)
+
+
+def _is_unedited(entry: Row) -> bool:
+    plot = Path(entry["plot"])
+    return plot.is_file() and sha256(plot.read_bytes()).hexdigest() == entry["sha256"]
 
 
 def _append(path: Path, text: str) -> None:

@@ -86,7 +86,7 @@ def _parser() -> argparse.ArgumentParser:
         "--alpha",
         type=_checked(float, check_between, 1e-6, 1),
         default=0.01,
-        help="the level of each stage (0.01)",
+        help="about the chance of counting one spike too many (0.01)",
     )
     count.add_argument(
         "--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the files"
@@ -94,12 +94,29 @@ def _parser() -> argparse.ArgumentParser:
 
     compare = command("compare", "Count the spikes of one file by every method.")
     compare.add_argument("file", type=Path, metavar="FILE")
-    for sub in count, compare:
+
+    pca = command("pca", "Write the scores of the components that are signal in one file.")
+    pca.add_argument("file", type=Path, metavar="FILE")
+    pca.add_argument("-n", "--components", type=int, help="how many, instead of the count")
+    pca.add_argument("--loadings", type=Path, help="also write the components to this file")
+    pca.add_argument("--samples", type=Path, help="a table of samples, for --color and --shape")
+    pca.add_argument("--color", metavar="COLUMN", help="colour the plot by this column")
+    pca.add_argument("--shape", metavar="COLUMN", help="choose the plot's markers by this column")
+    for sub in count, compare, pca:
         sub.add_argument(
             "--transform",
-            choices=["log10", "log-normalize", "none"],
+            choices=["auto", "log10", "log-normalize", "standardize", "none"],
             default="auto",
-            help="by default log10(r + 1), for a file of whole numbers; others must say",
+            help="by default log-normalize for gene counts, log10 for coverage, and else none",
+        )
+        sub.add_argument(
+            "--covariates", type=Path, help="a table of samples, whose columns are to be removed"
+        )
+        sub.add_argument(
+            "--no-equalize",
+            dest="equalize",
+            action="store_false",
+            help="do not weight the samples by their noise",
         )
 
     cluster = command("cluster", "Cluster the samples of one file of raw counts, by IF-PCA.")

@@ -3,8 +3,10 @@
 import csv
 import io
 import os
+import shutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from argparse import Namespace
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,13 @@ from spikefast._runtime.extras import require
 PLOT_FORMATS = (".png", ".pdf", ".svg")
 
 
-def check_targets(
-    targets: Sequence[Path | None], inputs: Iterable[Path], force: bool, ours: Iterable[Path] = ()
+def check_outputs(
+    options: Namespace, *more: Path | None, files: Iterable[Path] = (), ours: Iterable[Path] = ()
 ) -> None:
     """Refuse before any work is done. Not even --force replaces an input."""
-    paths = [path.resolve() for path in targets if path is not None]
+    _check_plot(options.plot)
+    paths = [path.resolve() for path in (options.out, options.plot, *more) if path is not None]
+    inputs = [*files, *filter(None, map(vars(options).get, ("file", "covariates", "samples")))]
     sources, replaceable = {path.resolve() for path in inputs}, {path.resolve() for path in ours}
     for path in paths:
         if path.suffix in (".gz", ".zip", ".xlsx"):
@@ -26,11 +30,11 @@ def check_targets(
             raise ValueError(f"{path} is given twice, as an input or as another output")
         if not path.parent.is_dir() or (path.exists() and not path.is_file()):
             raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
-        if path.exists() and not force and path not in replaceable:
+        if path.exists() and not options.force and path not in replaceable:
             raise ValueError(f"{path} exists. Choose another name, or replace it with --force")
 
 
-def check_plot(path: Path | None) -> None:
+def _check_plot(path: Path | None) -> None:
     if path is not None:
         if path.suffix.lower() not in PLOT_FORMATS:
             raise ValueError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}")
@@ -62,20 +66,27 @@ def write_table(rows: Iterable[Iterable[Any]], path: Path | None) -> None:
 
 
 def write_plot(draw: Callable[[Any], object], path: Path | None) -> None:
-    """draw(ax) goes on a figure of its own, which needs no screen."""
     if path is not None:
-        figure = require("matplotlib.figure", extra="cli").Figure((5.4, 3.8), layout="constrained")
-        draw(figure.subplots())
-        image = io.BytesIO()
-        figure.savefig(image, format=path.suffix[1:].lower(), dpi=200)
-        replace(path, image.getvalue())
+        replace(path, render(draw, path))
+
+
+def render(draw: Callable[[Any], object], path: Path) -> bytes:
+    """draw(ax) goes on a figure of its own, which needs no screen."""
+    figure = require("matplotlib.figure", extra="cli").Figure((6.2, 4.0), layout="constrained")
+    draw(figure.subplots())
+    image = io.BytesIO()
+    figure.savefig(image, format=path.suffix[1:].lower(), dpi=200)
+    return image.getvalue()
 
 
 def replace(path: Path, content: bytes) -> None:
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            file.write(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

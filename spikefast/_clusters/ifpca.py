@@ -6,14 +6,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._clusters.counts import check_counts, relative_depths, thinning
+from spikefast._clusters.counts import relative_depths, thinning
 from spikefast._clusters.embedding import EMBEDDINGS, Embedding, embed
+from spikefast._clusters.error import clustering_error
 from spikefast._clusters.kmeans import kmeans
 from spikefast._clusters.ks_test import ks_screen
 from spikefast._clusters.nb_test import fit_and_test
 from spikefast._clusters.result import STANDS_OUT, Clustering
 from spikefast._clusters.screen import Screen
-from spikefast._matrix.matrix import Table, as_table
+from spikefast._matrix.inputs import as_matrix
+from spikefast._matrix.kinds import check_counts
+from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints, Mask, frozen
 from spikefast._runtime.checks import check_choice, check_count
 from spikefast._runtime.context import Backend, Context
@@ -77,24 +80,25 @@ def ifpca(
         check_count("n_genes", n_genes)
     check_count("min_reads", min_reads, least=0)
     check_count("n_restarts", n_restarts, most=10**5)
-    context, table = Context.of(rng, workers, backend), as_table(counts).by_columns()
-    n, p = table.values.shape
+    context = Context.of(rng, workers, backend)
+    matrix = as_matrix(counts, context)
+    n, p = matrix.shape
     if check_count("n_clusters", n_clusters) > n:
         raise ValueError(f"more clusters than samples: n_clusters is {n_clusters}, for {n} samples")
 
     tested, depths = (
-        _counts_worth_testing(table, size_factors, min_reads)
+        _counts_worth_testing(matrix, size_factors, min_reads)
         if is_counts
-        else _varying(table, size_factors)
+        else _varying(matrix, size_factors)
     )
     genes = np.flatnonzero(tested)
     if n_genes == "all":
         found = Screen(np.ones(len(genes)), np.zeros(len(genes)))
     elif is_counts:
-        fit = fit_and_test(table, genes, n_sim, context, executor, thinning(depths))
+        fit = fit_and_test(matrix, genes, n_sim, context, executor, thinning(depths))
         found = Screen(fit.pvalues, fit.scores)
     else:
-        found = ks_screen(table, genes, n_sim, context)
+        found = ks_screen(matrix, genes, n_sim, context)
     ranking = genes[np.lexsort((-found.scores, found.pvalues))]
 
     search = evidence = None
@@ -118,7 +122,7 @@ def ifpca(
         "backend": backend,
     }
     used = ranking[: _n_embedded(len(kept), len(ranking), evidence, embedding)]
-    points, labels = cluster_on(table, used, depths, settings, context)
+    points, labels = cluster_on(matrix, used, depths, settings, context)
 
     pvalues = np.ones(p)
     pvalues[genes] = found.pvalues
@@ -133,8 +137,8 @@ def ifpca(
         size_factors=frozen(depths),
         search=search,
         evidence=evidence,
-        sample_names=table.sample_names,
-        feature_names=table.feature_names,
+        sample_names=matrix.sample_names,
+        feature_names=matrix.feature_names,
         settings=settings,
     )
 
@@ -151,31 +155,50 @@ def _n_embedded(
 
 
 def cluster_on(
-    table: Table, genes: Ints, depths: Floats, settings: dict[str, Any], context: Context
+    matrix: Matrix, genes: Ints, depths: Floats, settings: dict[str, Any], context: Context
 ) -> tuple[Floats, Ints]:
     """The embedding of these genes, and its k-means labels."""
     n_clusters = settings["n_clusters"]
-    points = embed(table, np.sort(genes), depths, settings["embedding"], n_clusters, context)
+    with context.active():
+        points = embed(matrix, np.sort(genes), depths, settings["embedding"], n_clusters)
     starts = np.random.default_rng(stream_key(context.seed))
     return points, kmeans(points, n_clusters, settings["n_restarts"], starts)
 
 
+def errors_by_size(
+    counts: Any, result: Clustering, truth: ArrayLike, n_genes: ArrayLike | None
+) -> tuple[Ints, list[float]]:
+    """Numbers of the result's best genes, and the clustering error with each."""
+    context, ranking = Context.of(result.settings["rng"]), result.ranking
+    matrix = as_matrix(counts, context)
+    if matrix.shape != (len(result.labels), len(result.tested)):
+        raise ValueError("counts must be the table that the result came from")
+    if n_genes is None:
+        n_genes = np.geomspace(min(5, len(ranking)), len(ranking), 20).round()
+    sizes = np.unique(np.clip(n_genes, 1, len(ranking)).astype(int))
+    runs = (
+        cluster_on(matrix, ranking[:k], result.size_factors, result.settings, context)
+        for k in sizes
+    )
+    return sizes, [clustering_error(labels, truth) for _, labels in runs]
+
+
 def _counts_worth_testing(
-    table: Table, size_factors: ArrayLike | None, min_reads: int
+    matrix: Matrix, size_factors: ArrayLike | None, min_reads: int
 ) -> tuple[Mask, Floats]:
-    check_counts(table)
-    depths = relative_depths(table, size_factors)
-    tested = np.less(*table.column_ranges()) & (table.totals(axis=0) >= min_reads)
+    check_counts(matrix, 'use ifpca with screen="ks"')
+    depths = relative_depths(matrix, size_factors)
+    means, _, _, is_constant = matrix.moments
+    tested = ~is_constant & (means * len(depths) >= min_reads - 1e-6)
     if not tested.any():
         raise ValueError(f"no gene varies between samples and has min_reads={min_reads} reads")
     return tested, depths
 
 
-def _varying(table: Table, size_factors: ArrayLike | None) -> tuple[Mask, Floats]:
+def _varying(matrix: Matrix, size_factors: ArrayLike | None) -> tuple[Mask, Floats]:
     if size_factors is not None:
         raise ValueError('size_factors are for counts, not for screen="ks"')
-    table.refuse_non_finite()
-    varies = np.less(*table.column_ranges())
+    varies = ~matrix.moments.is_constant
     if not varies.any():
         raise ValueError("no feature varies between samples")
-    return varies, np.ones(table.values.shape[0])
+    return varies, np.ones(matrix.shape[0])

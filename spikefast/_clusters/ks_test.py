@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from spikefast._clusters.screen import Screen, fewest_replicates
-from spikefast._matrix.matrix import Table
+from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints
-from spikefast._runtime.blocks import BLOCK_CELLS
 from spikefast._runtime.checks import MOST_REPLICATES, check_count
+from spikefast._runtime.chunk import BLOCK_CELLS
 from spikefast._runtime.context import Context
 from spikefast._runtime.streams import stream_key
 from spikefast._runtime.threads import run_tasks, spans
@@ -15,9 +15,9 @@ from spikefast._runtime.threads import run_tasks, spans
 NULL_CELLS = 2 * 10**7  # what the default simulation draws, unless the threshold needs more
 
 
-def ks_screen(table: Table, features: Ints, n_sim: int | None, context: Context) -> Screen:
+def ks_screen(matrix: Matrix, features: Ints, n_sim: int | None, context: Context) -> Screen:
     """All features share one simulated null, to whose mean and spread their scores are moved."""
-    n = table.values.shape[0]
+    n = matrix.shape[0]
     if n_sim is None:
         affordable = min(NULL_CELLS // n, 100 * len(features))
         n_sim = max(affordable, fewest_replicates(len(features)))
@@ -25,7 +25,7 @@ def ks_screen(table: Table, features: Ints, n_sim: int | None, context: Context)
     scores, null = np.empty(len(features)), np.empty(n_sim)
 
     def score(part: slice) -> None:
-        scores[part] = ks_scores(table.columns(features[part]))
+        scores[part] = ks_scores(matrix.columns(features[part]))
 
     def simulate(part: slice) -> None:
         rng = np.random.default_rng(stream_key(context.seed, part.start))

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from spikefast._clusters.counts import check_counts
 from spikefast._clusters.screen import fewest_replicates
-from spikefast._matrix.matrix import Table, as_table
+from spikefast._matrix.inputs import as_matrix
+from spikefast._matrix.kinds import check_counts
+from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints, Mask, frozen
-from spikefast._runtime.blocks import BLOCK_CELLS
 from spikefast._runtime.checks import check_count
+from spikefast._runtime.chunk import BLOCK_CELLS
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.executors import check_executor, completed
-from spikefast._runtime.streams import Seed, stream_key
+from spikefast._runtime.streams import Seed
 from spikefast._runtime.threads import run_tasks, spans
-from spikefast._theory.negative_binomial import nb_sample
+from spikefast._theory.negative_binomial import nb_sample, pearson_residuals
 
 MOST_REPLICATES = 10**7
 TIE = 1e-4  # low counts give equal D, which rounding must not split
@@ -54,8 +56,7 @@ class _Block(NamedTuple):
     kept_shares: Floats | None
     n_sim: int
     enough: int
-    seed: int
-    backend: Backend
+    context: Context
 
 
 def nb_goodness_of_fit(
@@ -74,13 +75,30 @@ def nb_goodness_of_fit(
     With that default, a gene stops once 128 replicates have fitted worse than it.
     An `executor` takes the blocks of genes instead of our threads, with the same result.
     """
-    context, table = Context.of(rng, workers, backend), as_table(counts).by_columns()
-    check_counts(table)
-    return fit_and_test(table, np.arange(table.values.shape[1]), n_sim, context, executor)
+    context = Context.of(rng, workers, backend)
+    matrix = as_matrix(counts, context)
+    check_counts(matrix, 'use ifpca with screen="ks"')
+    return fit_and_test(matrix, np.arange(matrix.shape[1]), n_sim, context, executor)
+
+
+def residual_band(gene_counts: ArrayLike, n_sim: int, rng: Seed) -> tuple[Floats, Floats]:
+    """One gene's sorted Pearson residuals, and their 2.5%, 50% and 97.5% points under its fit."""
+    if np.ndim(gene_counts) != 1:
+        raise ValueError("gene_counts must be one gene's counts, in one dimension")
+    context = Context.of(rng)
+    matrix = as_matrix(np.asarray(gene_counts)[:, None], context)
+    check_counts(matrix, "draw them another way")
+    counts = np.rint(matrix.columns(slice(1)))
+    size = check_count("n_sim", n_sim, least=19, most=10**5), counts.size
+    mean, dispersion = context.kernels.nb_fit(counts)
+    simulated = nb_sample(np.random.default_rng(context.seed), mean, dispersion, size)
+    rows = np.sort(np.r_[counts, simulated], axis=1)
+    residuals = pearson_residuals(rows, *context.kernels.nb_fit(rows))
+    return residuals[0], np.quantile(residuals[1:], [0.025, 0.5, 0.975], axis=0)
 
 
 def fit_and_test(
-    table: Table,
+    matrix: Matrix,
     genes: Ints,
     n_sim: int | None,
     context: Context,
@@ -94,14 +112,14 @@ def fit_and_test(
         n_sim = fewest_replicates(len(genes))
     check_count("n_sim", n_sim, least=19, most=MOST_REPLICATES)
     samples, shares = thinned or (slice(None), None)
-    n = table.values.shape[0]
+    n = matrix.shape[0]
     # About 20 ms of work, with both the counts and the replicates' D within a block of memory.
     parts = spans(len(genes), min(2**23 // (n_sim * (n + 16)), BLOCK_CELLS // max(n, n_sim), 256))
     columns = np.empty((5, len(genes)))
 
     def block(part: slice) -> _Block:
-        counts = table.columns(genes[part])[:, samples]
-        return _Block(counts, genes[part], shares, n_sim, enough, context.seed, context.backend)
+        counts = matrix.columns(genes[part])[:, samples]
+        return _Block(counts, genes[part], shares, n_sim, enough, context)
 
     def test_here(part: slice) -> None:
         columns[:, part] = _test_block(block(part))
@@ -114,16 +132,16 @@ def fit_and_test(
         ) as results:
             for part, future in results:
                 columns[:, part] = future.result()
-    names = None if table.feature_names is None else table.feature_names[genes]
+    names = None if matrix.feature_names is None else matrix.feature_names[genes]
     mean, dispersion, pvalues, statistic, scores = frozen(columns)
     return GoodnessOfFit(pvalues, mean, dispersion, statistic, scores, n_sim, names)
 
 
 def _test_block(block: _Block) -> Floats:
     """Rows of means, dispersions, p-values, D and standardised D."""
-    kernels = Context.of(block.seed, 1, block.backend).kernels
+    kernels = block.context.kernels
     counts = np.rint(block.counts)
-    rng = np.random.default_rng(stream_key(block.seed, _BLOCK, int(block.genes[0])))
+    rng = np.random.default_rng(block.context.key(_BLOCK, int(block.genes[0])))
     if block.kept_shares is not None:
         counts = rng.binomial(counts.astype(np.int64), block.kept_shares).astype(float)
     means, dispersions = kernels.nb_fit(counts)
@@ -133,7 +151,7 @@ def _test_block(block: _Block) -> Floats:
         laws[:, coarse] = kernels.nb_fit(
             nb_sample(rng, means[coarse, None], dispersions[coarse, None], size)
         )
-    key = stream_key(block.seed, _REPLICATES)
+    key = block.context.key(_REPLICATES)
     distances = kernels.nb_distances(counts, *laws, block.n_sim, key, block.genes, block.enough)
     return np.array([means, dispersions, *_judge(distances, block.enough)])
 

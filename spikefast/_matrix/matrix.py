@@ -1,156 +1,421 @@
-"""The user's matrix: checked, never altered, and read a block at a time."""
+"""A checked, named and lazy view of the user's matrix, which is never altered.
+
+With X the cells after a transform, C the features' scales, W the samples' weights, and P the
+projection that removes the weighted design (the mean and any covariates), the view is
+
+    A = P W X C
+
+Nothing of A is stored. It is read a tile at a time, and multiplied from either side.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._runtime.arrays import Floats, Ints
-from spikefast._runtime.blocks import BLOCK_CELLS, is_sparse, with_data
-from spikefast._runtime.checks import LARGEST_SIZE
-from spikefast._runtime.threads import spans
+from spikefast._runtime.arrays import Floats, Ints, Mask
+from spikefast._runtime.chunk import BLOCK_CELLS, Chunk, is_sparse
+from spikefast._runtime.context import Context
+from spikefast._runtime.threads import checkpoint, run_tasks, spans
+
+TILE_CELLS = BLOCK_CELLS // 4
+MOST_PARTS = 8  # sums of tiles, each made by one thread. Their number depends on the size alone.
+
+CellMap = Callable[[Chunk, slice], Floats]
+"""The transformed cells of a chunk that lies in these rows. It must keep zeros."""
+_Result = TypeVar("_Result")
 
 
-@dataclass(frozen=True)
-class Table:
-    """A samples x features array, or CSR or CSC matrix, with its names if it had any."""
+class Tile(NamedTuple):
+    rows: slice
+    columns: slice
 
+
+class Moments(NamedTuple):
+    """Of each feature, after the transform."""
+
+    means: Floats
+    variances: Floats
+    n_filled: Floats
+    is_constant: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
     values: Any
+    """Samples x features: an array, or a canonical CSR matrix."""
+    context: Context
     sample_names: Any = None
     feature_names: Any = None
+    annotations: Any = None
+    """An AnnData's `obs`."""
+    unmasked: "Matrix | None" = None
+    """The matrix that these features were selected from."""
+    cell_map: CellMap | None = None
+    scales: Floats | None = None
+    weights: Floats | None = None
+    design: Floats | None = None
+    """Samples x independent columns. The first is all ones if the view is centred."""
+    centered: bool = False
+    _known: dict[str, Any] = field(default_factory=dict, repr=False)
 
-    def sample(self, i: int) -> Any:
+    def view(self, **changes: Any) -> "Matrix":
+        """Another view of the same cells, which shares what does not depend on the changes."""
+        stale = {"moments"} if changes.keys() & {"cell_map", "values"} else set()
+        if stale or changes.keys() & {"scales", "centered"}:
+            stale |= {"singles", "norms"}
+        known = {key: value for key, value in self._known.items() if key not in stale}
+        return replace(self, **changes, _known=known if stale else self._known)
+
+    def select(self, features: Ints | Mask) -> "Matrix":
+        """The same view of some of the features."""
+        return self.view(
+            values=self.values[:, features],
+            feature_names=None if self.feature_names is None else self.feature_names[features],
+            scales=None if self.scales is None else self.scales[features],
+            unmasked=self.unmasked or self,
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    @property
+    def is_sparse(self) -> bool:
+        return is_sparse(self.values)
+
+    def sample(self, i: Any) -> Any:
         """A sample's name, or else its position."""
         return int(i) if self.sample_names is None else self.sample_names[i]
 
-    def feature(self, j: int) -> Any:
+    def feature(self, j: Any) -> Any:
         return int(j) if self.feature_names is None else self.feature_names[j]
 
-    @property
-    def stored(self) -> NDArray[Any]:
-        """The cells, less the zeros that a sparse matrix leaves out."""
-        return self.values.data if is_sparse(self.values) else self.values
+    # The cells as the user gave them.
 
-    def by_columns(self) -> "Table":
-        """The same table, held so that `columns` is quick."""
-        return replace(self, values=self.values.tocsc()) if is_sparse(self.values) else self
+    @cached_property
+    def bands(self) -> list[slice]:
+        """Runs of whole rows, each with about a tile's worth of stored cells."""
+        n, d = self.shape
+        if not self.is_sparse:
+            return spans(n, TILE_CELLS // d)
+        cuts = np.searchsorted(self.values.indptr, np.arange(0, self.values.nnz, 2 * TILE_CELLS))
+        return [slice(*ends) for ends in pairwise(np.unique([0, *cuts, n]).tolist())]
 
-    def totals(self, axis: int) -> Floats:
-        """Each feature's sum (axis 0), or each sample's (axis 1)."""
-        return np.asarray(self.values.sum(axis=axis, dtype=float)).ravel()
+    def map_bands(self, job: Callable[[Chunk, slice], _Result]) -> list[_Result]:
+        """job(chunk, rows) of every band, on the threads."""
+        return self._map(lambda rows: job(Chunk.of(self.values, rows), rows), self.bands)
 
-    def column_ranges(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each feature's least and greatest value."""
-        values = self.by_columns().values
-        low, high = values.min(axis=0), values.max(axis=0)
-        return (low.toarray().ravel(), high.toarray().ravel()) if is_sparse(low) else (low, high)
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The least and the greatest cell, or 0 if that lies further out. NaN if any cell is."""
+        cells = self.values.data if self.is_sparse else self.values
+        return float(cells.min(initial=0)), float(cells.max(initial=0))
+
+    def totals(self) -> Floats:
+        """Each sample's sum."""
+        with np.errstate(over="ignore"):
+            return np.concatenate(self.map_bands(lambda chunk, _: chunk.row_sums(chunk.cells)))
+
+    def rows(self, samples: Ints) -> NDArray[Any]:
+        """A new array of these samples."""
+        return Chunk.of(self.values[samples]).toarray()
 
     def columns(self, features: slice | Ints) -> Floats:
         """A new array with these features as its rows."""
-        block = self.values[:, features].T
-        return np.array(block.toarray() if is_sparse(block) else block, dtype=float, order="C")
+        return np.array(Chunk.of(self._by_feature[features]).toarray(), dtype=float)
+
+    @cached_property
+    def _by_feature(self) -> Any:
+        return self.values.T.tocsr() if self.is_sparse else self.values.T
 
     def refuse_cells(self, is_bad: Callable[[NDArray[Any]], Any], complaint: str) -> None:
         """Raise an error that gives the place of the first bad cell, if any. Zero is never bad."""
-        cells = self.stored
-        for part in spans(len(cells), BLOCK_CELLS * len(cells) // max(cells.size, 1)):
-            if (bad := is_bad(cells[part])).any():
-                first, *others = map(int, np.unravel_index(np.argmax(bad), bad.shape))
-                place = (part.start + first, *others)
-                i, j = self._place_of_entry(place[0]) if is_sparse(self.values) else place
+        for rows in self.bands:
+            cells, starts, columns, width = Chunk.of(self.values, rows)
+            if (bad := is_bad(cells)).any():
+                first = int(np.argmax(bad))
+                i = rows.start + int(np.searchsorted(starts, first, side="right")) - 1
+                j = first % width if columns is None else columns[first]
                 raise ValueError(
-                    f"{complaint}: found {cells[place]} "
+                    f"{complaint}: found {cells[first]} "
                     f"at sample {self.sample(i)!r}, feature {self.feature(j)!r}"
                 )
 
     def refuse_non_finite(self) -> None:
-        if self.values.dtype.kind == "f":
+        if not np.isfinite(self.extent).all():
             self.refuse_cells(np.isnan, "the data must not hold NaN (missing values)")
             self.refuse_cells(np.isinf, "the data must not hold infinite values (infinity)")
 
-    def _place_of_entry(self, entry: int) -> tuple[int, int]:
-        major = int(np.searchsorted(self.values.indptr, entry, side="right")) - 1
-        minor = int(self.values.indices[entry])
-        return (major, minor) if self.values.format == "csr" else (minor, major)
+    # X, the cells after the transform.
+
+    def transformed(self, rows: slice, columns: slice = slice(None)) -> Chunk:
+        """A sparse matrix is read by whole rows."""
+        chunk = Chunk.of(self.values if self.is_sparse else self.values[:, columns], rows)
+        if self.cell_map is None:
+            return chunk.with_cells(np.ascontiguousarray(chunk.cells, float))
+        return chunk.with_cells(self.cell_map(chunk, rows))
+
+    @property
+    def moments(self) -> Moments:
+        """This is the first pass over the cells, and refuses any that are not finite."""
+        return self._once("moments", self._find_moments)
+
+    def _find_moments(self) -> Moments:
+        # Measuring from the first sample removes any offset, and makes a constant feature 0.
+        n, first = self.shape[0], self.transformed(slice(0, 1)).toarray()[0]
+
+        def add(tile: Tile, sums: Floats) -> None:
+            self.context.loops.add_moments(self.transformed(*tile), first[tile.columns], sums)
+
+        steps, squares, sizes, n_filled = self._sum_tiles(add, axis=1, width=4).T
+        with np.errstate(all="ignore"):
+            n_zeros = n - n_filled
+            shifts = (steps - n_zeros * first) / n
+            squares = squares + n_zeros * first * first
+            moments = Moments(
+                first + shifts,
+                np.maximum(squares - n * shifts * shifts, 0) / max(n - 1, 1),
+                n_filled.copy(),
+                (sizes == 0) & ((n_zeros == 0) | (first == 0)),
+            )
+            if not np.isfinite(4 * squares.sum()):
+                self.refuse_non_finite()
+                raise ValueError("the data's variance overflows: divide the data by a constant")
+        return moments
+
+    # A itself.
+
+    @cached_property
+    def basis(self) -> Floats:
+        """Q, where P = I - QQ'."""
+        if self.design is None:
+            return np.zeros((self.shape[0], 0))
+        return np.linalg.qr(self.weigh(self.design))[0]
+
+    def weigh(self, vectors: Floats) -> Floats:
+        """W times columns over the samples."""
+        return vectors if self.weights is None else vectors * self.weights[:, None]
+
+    def residuals(self, vectors: Floats) -> Floats:
+        """P times columns over the samples."""
+        return vectors - self.basis @ (self.basis.T @ vectors)
+
+    @cached_property
+    def origin(self) -> Floats:
+        """What is taken from each stored cell, lest an offset cost precision. P does the rest."""
+        is_full = self.moments.n_filled == self.shape[0] if self.is_sparse else True
+        return self.moments.means * (self.centered & is_full)
+
+    @cached_property
+    def feature_scales(self) -> Floats:
+        return np.ones(self.shape[1]) if self.scales is None else self.scales
+
+    @property
+    def feature_variances(self) -> Floats:
+        """Of X C."""
+        return self.moments.variances * self.feature_scales * self.feature_scales
+
+    def times(self, vectors: Floats, single: bool = False) -> Floats:
+        """A times columns over the features."""
+        product = self.shifted_times(vectors, 0, single)
+        if self.weights is not None:
+            product *= self.weights[:, None]
+        return _less_product(product, self.basis, product.T @ self.basis)
+
+    def transposed_times(self, vectors: Floats, single: bool = False) -> Floats:
+        """A' times columns over the samples."""
+        return self.shifted_times(self.weigh(self.residuals(vectors)), 1, single)
+
+    def shifted_times(self, vectors: Floats, axis: int, single: bool = False) -> Floats:
+        """S = (X - origin) C times the vectors (axis 0), or S' times them (axis 1).
+
+        In `single` precision the tiles are kept, and the vectors go sixteen at a time.
+        """
+        loops, width = self.context.loops, vectors.shape[1]
+        multiply = loops.add_transposed_times if axis else loops.add_times
+        if not (single and width):
+            return self._sum_tiles(
+                lambda tile, out: multiply(self._shifted(tile), vectors[tile[1 - axis]], out),
+                axis,
+                width,
+            )
+        tiles, lanes = self._singles, loops.empty_lanes(len(vectors))
+        result = np.empty((self.shape[axis], width))
+
+        def add(tile: Tile, out: Floats) -> None:
+            multiply(tiles[tile.rows.start, tile.columns.start], lanes[tile[1 - axis]], out)
+
+        size = max(vectors.max(initial=0), -vectors.min(initial=0)) or 1.0
+        for part in spans(width, lanes.shape[1]):
+            used = part.stop - part.start
+            np.divide(vectors[:, part], size, out=lanes[:, :used], casting="same_kind")
+            lanes[:, used:] = 0
+            result[:, part] = self._sum_tiles(add, axis)[:, :used]
+        result *= size * self._unit
+        return result
+
+    def gram(self) -> Floats:
+        """AA' if there are no more samples than features, and else A'A."""
+        (n, d), loops, workers = self.shape, self.context.loops, self.context.workers
+
+        def read(rows: slice, columns: slice, out: Floats) -> None:
+            self._shifted(Tile(rows, columns), out.reshape(-1))
+            if self.weights is not None:
+                out *= self.weights[rows, None]
+
+        if self.is_sparse:
+            whole = self._shifted(Tile(slice(0, n), slice(0, d)))
+            if self.weights is not None:
+                whole.cells[:] *= np.repeat(self.weights, np.diff(whole.starts))
+            gram = loops.sparse_gram(whole.as_matrix(), workers)
+        else:
+            gram = loops.dense_gram(read, self.shape, workers)
+        if n <= d:
+            return self.project_gram(gram)
+        return _less_product(gram, self._fitted(False), self._fitted(False))
+
+    def project_gram(self, gram: Floats) -> Floats:
+        """P G P = G - QH' - HQ', for H = GQ - Q Q'GQ/2. It is done in place."""
+        half = gram @ self.basis
+        half -= self.basis @ (self.basis.T @ half) / 2
+        return _less_product(gram, np.c_[self.basis, half], np.c_[half, self.basis])
+
+    def sample_squares(self, single: bool = False) -> Floats:
+        """The diagonal of AA'. With B = S'WQ, A is WS - QB'."""
+        fitted, basis = self._fitted(single), self.basis
+        crossed = self.weigh(self.shifted_times(fitted, 0, single)) if fitted.any() else 0
+        taken = (basis * (2 * crossed - basis @ (fitted.T @ fitted))).sum(axis=1)
+        return np.maximum(self.gross_squares - taken, 0)
+
+    def feature_squares(self) -> Floats:
+        """The diagonal of A'A."""
+        squared_weights = self.weigh(self.weigh(np.ones((self.shape[0], 1))))
+
+        def add(tile: Tile, out: Floats) -> None:
+            chunk = self._shifted(tile)
+            squares = chunk.with_cells(np.square(chunk.cells))
+            self.context.loops.add_transposed_times(squares, squared_weights[tile.rows], out)
+
+        taken = np.square(self._fitted(False)).sum(axis=1)
+        return np.maximum(self._sum_tiles(add, axis=1, width=1)[:, 0] - taken, 0)
+
+    @property
+    def gross_squares(self) -> Floats:
+        """The rows' sums of squares in WS, before P has taken its share."""
+
+        def add(tile: Tile, out: Floats) -> None:
+            chunk = self._shifted(tile)
+            out[:, 0] += chunk.row_sums(np.square(chunk.cells, out=chunk.cells))
+
+        norms = self._once("norms", lambda: self._sum_tiles(add, axis=0, width=1))
+        return self.weigh(self.weigh(norms))[:, 0]
+
+    @cached_property
+    def gross_total(self) -> float:
+        """The sum of squares of S."""
+        n, (means, variances, *_), scales = self.shape[0], self.moments, self.feature_scales
+        with np.errstate(over="ignore"):
+            offsets = (means - self.origin) * scales
+            return float((n - 1) * (variances * scales) @ scales + n * offsets @ offsets)
+
+    def _fitted(self, single: bool) -> Floats:
+        """S'WQ, which is zero where subtracting the origin was all that centring had to do."""
+        means, variances, _, is_constant = self.moments
+        is_exact = (is_constant | (1e-8 * abs(means) < np.sqrt(variances))).all()
+        is_plain = self.weights is None and not self.is_sparse and bool(is_exact)
+        if self.basis.shape[1] == (self.centered and is_plain):
+            return np.zeros((self.shape[1], self.basis.shape[1]))
+        return self.shifted_times(self.weigh(self.basis), 1, single)
+
+    def _shifted(self, tile: Tile, out: NDArray[Any] | None = None, unit: float = 1.0) -> Chunk:
+        chunk = self.transformed(*tile)
+        out = np.empty(len(chunk.cells)) if out is None else out
+        scales = self.feature_scales[tile.columns] / unit
+        self.context.loops.shift_and_scale(chunk, self.origin[tile.columns], scales, out)
+        return chunk.with_cells(out)
+
+    @property
+    def _unit(self) -> float:
+        """What brings the cells into the range of single precision."""
+        return (self.gross_total / self.shape[0]) ** 0.5 or 1.0
+
+    @property
+    def _singles(self) -> dict[tuple[int, int], Chunk]:
+        def convert(tile: Tile) -> tuple[tuple[int, int], Chunk]:
+            chunk = self._shifted(tile, unit=self._unit)
+            single = chunk.with_cells(chunk.cells.astype(np.float32))
+            return (tile.rows.start, tile.columns.start), single
+
+        tiles = [tile for part in self._parts for tile in part]
+        return self._once("singles", lambda: dict(self._map(convert, tiles)))
+
+    # How the work is cut.
+
+    @property
+    def _long_axis(self) -> int:
+        """Tiles are cut along this, and span the other."""
+        return int(not self.is_sparse and self.shape[0] < self.shape[1])
+
+    @cached_property
+    def _parts(self) -> list[list[Tile]]:
+        n, d = self.shape
+        if self.is_sparse:
+            tiles = [Tile(rows, slice(0, d)) for rows in self.bands]
+        elif self._long_axis:
+            tiles = [Tile(slice(0, n), part) for part in spans(d, max(TILE_CELLS // n, 128))]
+        else:
+            tiles = [Tile(part, slice(0, d)) for part in spans(n, max(TILE_CELLS // d, 128))]
+        n_parts = min(2 ** int(np.log2(max(len(tiles) // 2, 2))), MOST_PARTS, len(tiles))
+        return [tiles[part] for part in spans(len(tiles), -(-len(tiles) // n_parts))]
+
+    def _sum_tiles(
+        self, add: Callable[[Tile, Any], object], axis: int, width: int | None = None
+    ) -> Floats:
+        """Let each tile add to its own rows (axis 0) or columns. No width means single lanes."""
+
+        def zeros() -> Floats:
+            if width is not None:
+                return np.zeros((self.shape[axis], width))
+            lanes = self.context.loops.empty_lanes(self.shape[axis])
+            lanes.fill(0)
+            return lanes
+
+        shared = zeros() if axis == self._long_axis else None
+
+        def add_part(tiles: list[Tile]) -> Floats:
+            out = zeros() if shared is None else shared
+            for tile in tiles:
+                checkpoint()
+                add(tile, out[tile[axis]])
+            return out
+
+        total, *others = self._map(add_part, self._parts)
+        for other in others if shared is None else ():
+            total += other
+        return total
+
+    def _map(self, job: Callable[[Any], _Result], tasks: list[Any]) -> list[_Result]:
+        results: list[Any] = [None] * len(tasks)
+
+        def run(i: int) -> None:
+            results[i] = job(tasks[i])
+
+        run_tasks(run, range(len(tasks)), self.context.workers)
+        return results
+
+    def _once(self, name: str, compute: Callable[[], _Result]) -> _Result:
+        if name not in self._known:
+            self._known[name] = compute()
+        return self._known[name]
 
 
-def as_table(data: Any) -> Table:
-    """Check the type and shape of a matrix, DataFrame or AnnData, but not yet its cells."""
-    if isinstance(data, Table):
-        return data
-    if hasattr(data, "obs_names") and hasattr(data, "X"):
-        return named_table(data.X, data.obs_names, data.var_names)
-    if hasattr(data, "columns") and hasattr(data, "iloc"):
-        return named_table(_frame_values(data), data.index, data.columns)
-    return named_table(data)
-
-
-def named_table(matrix: Any, sample_names: Any = None, feature_names: Any = None) -> Table:
-    if isinstance(matrix, str | bytes) or hasattr(matrix, "__fspath__"):
-        raise TypeError(
-            "the data must be a matrix of numbers, not text or a file name: see io.read_matrix"
-        )
-    if hasattr(matrix, "to_memory"):  # the sparse matrix of an AnnData on disk
-        matrix = matrix.to_memory()
-    values = matrix if is_sparse(matrix) else _dense_values(matrix)
-    if values.ndim == 0 and values.dtype == object:
-        raise TypeError(f"the data must be a matrix of numbers, not {type(matrix).__name__}")
-    if values.ndim != 2:
-        raise ValueError(
-            f"the data must have 2 dimensions, samples x features, not {values.ndim} "
-            f"(got {type(matrix).__name__} of shape {values.shape})"
-        )
-    if values.dtype.kind not in "biuf":
-        kind = "text" if values.dtype.kind in "OUST" else values.dtype.name
-        raise TypeError(f"the data must be numeric, with real numbers only, not {kind}")
-    n, d = values.shape
-    if n < 2:
-        raise ValueError(f"the data must have at least 2 samples (rows), not {n}")
-    if d == 0:
-        raise ValueError("the data have no features (columns)")
-    if max(n, d) > LARGEST_SIZE:
-        raise ValueError(f"a matrix may have at most {LARGEST_SIZE:,} samples or features")
-    return Table(
-        checked_sparse(values) if is_sparse(values) else values, sample_names, feature_names
-    )
-
-
-def checked_sparse(matrix: Any) -> Any:
-    """CSR or CSC, with sorted, distinct and valid indices: compiled loops will trust them."""
-    if matrix.format not in ("csr", "csc"):
-        matrix = matrix.tocsr()
-    # A new object over the same arrays, since scipy's checks alter the one that they are run on.
-    matrix = with_data(matrix, matrix.data)
-    try:
-        matrix.check_format(full_check=True)
-    except ValueError as error:
-        raise ValueError(f"the sparse matrix is corrupt: {error}") from None
-    if not matrix.has_canonical_format:
-        matrix = matrix.astype(float, copy=True)
-        matrix.sum_duplicates()
-    return matrix
-
-
-def _dense_values(matrix: Any) -> NDArray[Any]:
-    if np.ma.is_masked(matrix):
-        raise ValueError("the data must not hold masked (missing) values")
-    try:
-        values = np.asarray(matrix)
-    except ValueError as error:
-        raise ValueError(f"the data must be a rectangular matrix of numbers: {error}") from None
-    is_boxed = values.dtype == object and values.ndim == 2
-    if is_boxed and not any(isinstance(cell, str | bytes) for cell in values.flat):
-        return values.astype(float)
-    return values
-
-
-def _frame_values(frame: Any) -> NDArray[Any]:
-    values = frame.to_numpy()
-    if values.dtype != object:
-        return values
-    for name, column in frame.items():
-        if any(isinstance(cell, str) for cell in column):
-            raise TypeError(f"the data must be numeric, but column {name!r} holds text")
-    return frame.to_numpy(dtype=float, na_value=np.nan)
+def _less_product(target: Floats, left: Floats, right: Floats) -> Floats:
+    """target -= left right', with no second matrix of that size."""
+    for rows in spans(len(target), TILE_CELLS // len(right)) if right.any() else ():
+        target[rows] -= left[rows] @ right.T
+    return target

@@ -1,4 +1,4 @@
-"""Finds empty and duplicated samples, and constant features.
+"""Finds empty and duplicated samples.
 
 Each search sifts its suspects with a few cells, then with more and more. Ordinary data are cleared
 after a glance, so none costs a pass over the matrix.
@@ -9,40 +9,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._matrix.matrix import Table
+from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Ints
-from spikefast._runtime.blocks import BLOCK_CELLS, is_sparse
+from spikefast._runtime.chunk import BLOCK_CELLS
 
 
-def find_redundancy(table: Table, center: bool) -> dict[str, Any]:
-    """As keywords for a Spectrum. Without centring, only a zero feature counts as constant."""
-    values = table.values
-    if is_sparse(values):
+def find_redundancy(matrix: Matrix) -> dict[str, Any]:
+    """As keywords for a Spectrum."""
+    rows = matrix.values
+    if matrix.is_sparse:
         # Two random sums stand for a row: equal rows give the same bits, and no others do.
-        rows = values @ np.random.default_rng(0).uniform(1, 2, (values.shape[1], 2))
-        low, high = table.column_ranges()
-        n_constant = int(np.count_nonzero((low == high) & (center | (high == 0))))
-    else:
-        rows, n_constant = values, len(flat_rows(values.T, values[0] if center else 0))
-    groups = [group for group in equal_rows(rows) if rows[group[0]].any()]
+        probes = np.random.default_rng(0).uniform(1, 2, (matrix.shape[1], 2))
+        rows = np.concatenate(matrix.map_bands(lambda chunk, _: chunk.as_matrix() @ probes))
+    groups = [group for group in _equal_rows(rows) if rows[group[0]].any()]
     return {
-        "empty_samples": tuple(map(table.sample, flat_rows(rows))),
-        "duplicated_samples": tuple(tuple(map(table.sample, group)) for group in groups),
-        "n_constant_features": n_constant,
+        "empty_samples": tuple(map(matrix.sample, _empty_rows(rows))),
+        "duplicated_samples": tuple(tuple(map(matrix.sample, group)) for group in groups),
     }
 
 
-def flat_rows(values: NDArray[Any], levels: NDArray[Any] | int = 0) -> Ints:
-    """The rows whose every cell equals the row's level."""
-    levels = np.broadcast_to(levels, len(values))
-    suspects = np.flatnonzero(values[:, -1] == levels)
-    probes = _Probes(values.shape[1])
+def _empty_rows(values: NDArray[Any]) -> Ints:
+    suspects, probes = np.flatnonzero(values[:, -1] == 0), _Probes(values.shape[1])
     while columns := probes.next(len(suspects)):
-        suspects = suspects[(values[suspects, columns] == levels[suspects, None]).all(axis=1)]
+        suspects = suspects[~values[suspects, columns].any(axis=1)]
     return suspects
 
 
-def equal_rows(values: NDArray[Any]) -> list[Ints]:
+def _equal_rows(values: NDArray[Any]) -> list[Ints]:
     """Groups of two or more identical rows, in order of their first."""
     suspects, labels = np.arange(len(values)), np.zeros(len(values), np.intp)
     probes = _Probes(values.shape[1])

@@ -1,55 +1,118 @@
-"""The log transforms of read counts. They keep zeros, so a sparse matrix stays sparse."""
+"""What is done to the cells before anything else. Zeros stay zeros, so sparse stays sparse."""
 
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from spikefast._matrix.matrix import Table
+from spikefast._matrix.kinds import check_counts, choose_transform, refuse_negative
+from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.blocks import BLOCK_CELLS, Blocks, is_sparse, per_entry, with_data
 from spikefast._runtime.checks import check_choice
+from spikefast._runtime.chunk import BLOCK_CELLS, Chunk
 
-Transform: TypeAlias = Literal["log10", "log-normalize"] | None
-TRANSFORMS = (None, "log10", "log-normalize")
+Transform: TypeAlias = Literal["auto", "log10", "log-normalize", "standardize"] | None
+TRANSFORMS = ("auto", None, "log10", "log-normalize", "standardize")
+DESCRIPTIONS = {
+    "log10": "log10(x + 1) was taken",
+    "log-normalize": "the counts were log-normalized to one depth",
+    "standardize": "each feature was scaled to variance 1",
+}
 
-
-def transformed(table: Table, transform: Transform) -> Any:
-    """The matrix for the kernels. A dense one is transformed a block at a time, as it is read."""
-    values = table.values
-    if check_choice("transform", transform, TRANSFORMS) is None:
-        return values
-    if not table.stored.min(initial=0) >= 0:
-        table.refuse_non_finite()
-        table.refuse_cells(lambda block: block < 0, f"{transform} needs counts, none negative")
-    scales = None
-    if transform == "log-normalize":
-        table.refuse_non_finite()
-        scales = _depth_scales(table.totals(axis=1))
-
-    def apply(counts: Any, scale: Floats | None, out: Floats) -> Floats:
-        if scale is None:
-            return np.log10(np.add(counts, 1.0, out=out, dtype=float), out=out)
-        return np.log1p(np.multiply(counts, scale, out=out), out=out)
-
-    def look_up(samples: slice, features: slice, out: Floats) -> None:
-        logs.take(values[samples, features], out=out, mode="clip")
-
-    def read(samples: slice, features: slice, out: Floats) -> None:
-        apply(values[samples, features], None if scales is None else scales[samples, None], out)
-
-    if is_sparse(values):
-        by_entry = None if scales is None else per_entry(values, scales, axis=0)
-        return with_data(values, apply(values.data, by_entry, np.empty(len(values.data))))
-    if scales is None and values.dtype.kind in "iu" and values.dtype != np.uint64:
-        size = int(values.max()) + 1
-        if size <= min(values.size // 4, BLOCK_CELLS):  # a table of logs is several times quicker
-            logs = apply(np.arange(size), None, np.empty(size))
-            return Blocks(look_up, values.shape)
-    return Blocks(read, values.shape)
+# Samples are thinned to the 2% quantile of the depths, or further if the shallowest would have to
+# be raised by over 1.3, which is noisy. A failed library takes the rest down at most fourfold.
+SHALLOW, RAISED, FURTHEST = 0.02, 1.3, 4
+FEWEST_SEEN = 3  # a gene with reads in fewer samples could only make those samples look noisy
 
 
-def _depth_scales(depths: Floats) -> Floats:
-    """What brings each sample to the median depth. An empty sample stays empty."""
-    filled = depths > 0
-    median = np.median(depths[filled]) if filled.any() else 1.0
-    return median / np.where(filled, depths, median)
+@dataclass(frozen=True, eq=False)
+class FittedTransform:
+    """A transform with what it learnt from one matrix, so that it can be applied to another."""
+
+    name: Transform
+    scales: Floats | None = None
+    level: float = 0.0
+    """For "log-normalize": the sum to which each sample's logs are brought."""
+
+    @classmethod
+    def fit(cls, matrix: Matrix, transform: Transform) -> tuple["FittedTransform", Matrix]:
+        """The fit, and the matrix under it. Depths come from all genes, masked or not."""
+        whole = matrix.unmasked or matrix
+        check_choice("transform", transform, TRANSFORMS)
+        name = choose_transform(whole) if transform == "auto" else transform
+        if name == "log-normalize":
+            check_counts(whole)
+            level, matrix = _log_normalized(matrix, None)
+            scales = _gene_scales(matrix)
+            return cls(name, scales, level), matrix.view(scales=scales)
+        fitted = cls(name, _unit_scales(matrix) if name == "standardize" else None)
+        return fitted, fitted.apply(matrix)
+
+    def apply(self, matrix: Matrix) -> Matrix:
+        if self.name == "log10":
+            matrix = _log10(matrix)
+        elif self.name == "log-normalize":
+            check_counts(matrix)
+            matrix = _log_normalized(matrix, self.level)[1]
+        return matrix if self.scales is None else matrix.view(scales=self.scales)
+
+
+def _log10(matrix: Matrix) -> Matrix:
+    refuse_negative(matrix, "log10 needs counts, none negative")
+    size, kind = matrix.extent[1] + 1, matrix.values.dtype
+    if kind.kind in "iu" and kind != np.uint64 and size <= min(matrix.values.size / 4, BLOCK_CELLS):
+        logs = np.log10(np.arange(size) + 1)  # a table is several times quicker
+        return matrix.view(cell_map=lambda chunk, _: logs.take(chunk.cells, mode="clip"))
+    return matrix.view(cell_map=lambda chunk, _: np.log10(np.add(chunk.cells, 1.0, dtype=float)))
+
+
+def _log_normalized(matrix: Matrix, level: float | None) -> tuple[float, Matrix]:
+    """Each count becomes the expected log of what would be left of it at one common depth.
+
+    A few large genes move a library's size. So each sample's share of reads kept is instead the
+    one at which its logs add up to `level`, by default the median sample's sum.
+    """
+    whole, loops = matrix.unmasked or matrix, matrix.context.loops
+
+    def logs(shares: Floats, chunk: Chunk, rows: slice) -> Floats:
+        return loops.log_normalize(_in_doubles(chunk), shares[rows])
+
+    depths = whole.totals()
+    if not (is_filled := depths > 0).any():
+        return 0.0, matrix
+    least, shallow = np.quantile(depths[is_filled], [0, SHALLOW])
+    guesses = np.clip(RAISED * least, shallow / FURTHEST, shallow) / np.where(
+        is_filled, depths, depths.max()
+    )
+    if level is None:
+        sums = whole.map_bands(lambda chunk, rows: chunk.row_sums(logs(guesses, chunk, rows)))
+        level = float(np.median(np.concatenate(sums)[is_filled]))
+    shares = whole.map_bands(
+        lambda chunk, rows: loops.solve_shares(_in_doubles(chunk), guesses[rows], level)
+    )
+    return level, matrix.view(cell_map=partial(logs, np.concatenate(shares)))
+
+
+def _in_doubles(chunk: Chunk) -> Chunk:
+    return chunk.with_cells(np.ascontiguousarray(chunk.cells, float))
+
+
+def _gene_scales(logged: Matrix) -> Floats:
+    """Genes that vary more than the median gene are scaled down to it, lest a few be the noise."""
+    _, variances, n_filled, is_constant = logged.moments
+    is_kept = (n_filled >= min(FEWEST_SEEN, logged.shape[0] // 2)) & ~is_constant & (variances > 0)
+    if not is_kept.any():
+        return np.zeros(len(is_kept))
+    typical = np.median(variances[is_kept])
+    return np.where(is_kept, np.sqrt(typical / np.maximum(variances, typical)), 0)
+
+
+def _unit_scales(matrix: Matrix) -> Floats:
+    _, variances, _, is_constant = matrix.moments
+    if len(lost := np.flatnonzero((variances < 1e-300) & ~is_constant)):
+        raise ValueError(
+            f"the variance of feature {matrix.feature(lost[0])!r} underflows: "
+            "multiply it by a constant"
+        )
+    return np.power(np.where(is_constant, np.inf, variances), -0.5)

@@ -1,1 +1,1 @@
-"""One decomposition that keeps its data: solvers, spectra and principal components."""
+"""A PCA that knows when to stop, and how far to trust each component."""

@@ -54,14 +54,20 @@ def _thread_limit(library: Any) -> _ThreadLimit | None:
 
 @cache
 def _libraries() -> tuple[list[Any], list[_ThreadLimit]]:
-    """Those whose limit is the process's, and the limits of the others."""
+    """Those that have a limit for the process, and the limits that each thread has."""
     import scipy.linalg  # noqa: F401  its BLAS must be loaded to be found
-    from threadpoolctl import ThreadpoolController  # its import sets an environment variable
+    import threadpoolctl  # its import sets an environment variable
 
-    found = ThreadpoolController().select(user_api="blas").lib_controllers
-    limits = [_thread_limit(library) for library in found]
-    shared = [library for library, limit in zip(found, limits, strict=True) if limit is None]
-    return shared, [limit for limit in limits if limit is not None]
+    # Before 3.7 it gives an OpenMP build of OpenBLAS a limit for the process as well. OpenBLAS
+    # 0.3.34 then obeys that one, and spins for ever if the thread's own is lower: so hold both.
+    sets_both = tuple(map(int, threadpoolctl.__version__.split(".")[:2])) < (3, 7)
+    shared, own = [], []
+    for library in threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers:
+        if limit := _thread_limit(library):
+            own.append(limit)
+        if not limit or (sets_both and library.internal_api == "openblas"):
+            shared.append(library)
+    return shared, own
 
 
 def _set_shared(counts: list[int]) -> None:
@@ -95,22 +101,22 @@ def serial_blas() -> Iterator[None]:
     try:
         with _lock:
             _holders.append(me)
-            if len(_holders) == 1:
-                _shared_threads[:] = _get_shared()
-                _set_shared([1] * len(_shared_threads))
-            if me not in _saved:
+            if me not in _saved:  # first in and last out: a shared limit may set this one too
                 _saved[me] = []
                 for limit in _libraries()[1]:
                     _saved[me].append(_Saved(limit.get(), partial(limit.swap, limit.swap(1))))
+            if len(_holders) == 1:
+                _shared_threads[:] = _get_shared()
+                _set_shared([1] * len(_shared_threads))
         yield
     finally:
         with _lock:
             _holders.remove(me)
+            if not _holders:
+                _set_shared(_shared_threads)
             if me not in _holders:
                 for saved in reversed(_saved.pop(me, [])):  # two libraries may share one OpenMP
                     saved.restore()
-            if not _holders:
-                _set_shared(_shared_threads)
 
 
 def _drop_other_threads() -> None:

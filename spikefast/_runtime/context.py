@@ -1,11 +1,16 @@
 """What the `rng`, `workers` and `backend` keywords come to."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
+from spikefast._runtime.blas import serial_blas
 from spikefast._runtime.checks import check_choice
 from spikefast._runtime.streams import Seed, root_seed, stream_key
-from spikefast._runtime.threads import resolve_workers
+from spikefast._runtime.threads import resolve_workers, team
 
 Backend: TypeAlias = Literal["fast", "reference"]
 
@@ -23,6 +28,12 @@ class Context:
         check_choice("backend", backend, ("fast", "reference"))
         return cls(root_seed(rng), resolve_workers(workers), backend)
 
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Share one team of threads, hold BLAS to one, and let skewed laws underflow."""
+        with team(self.workers), serial_blas(), np.errstate(under="ignore"):
+            yield
+
     @property
     def kernels(self) -> Any:
         """The backend's module. Only the one in use is imported."""
@@ -33,6 +44,11 @@ class Context:
         from spikefast import reference
 
         return reference
+
+    @property
+    def loops(self) -> Any:
+        """The backend's private kernels, which trust their arguments."""
+        return self.kernels._loops
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -38,9 +38,8 @@ def simulate_top_eigenvalue(
 def top_eigenvalues(
     context: Context, law: NoiseLaw, n: int, d: int, n_sim: int, *purpose: int
 ) -> Floats:
-    top = context.kernels.null_sampler(law, n, d)(n_sim, context.key(*purpose), context.workers)[
-        :, 0
-    ]
+    draw = context.kernels.null_sampler(law, n, d)
+    top = draw(n_sim, context.key(*purpose), context.workers)[:, 0]
     if not np.isfinite(top).all():
         raise ValueError("the simulated eigenvalues overflow: give the law in smaller units")
     return top

@@ -1,35 +1,42 @@
 """`count_spikes`: checks the options, and hands the spectrum to a rule."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
+from spikefast._decomposition.prepare import Prepared, as_spectrum
+from spikefast._decomposition.spectrum import Spectrum
 from spikefast._matrix.transforms import Transform
-from spikefast._pca.spectrum import Spectrum
-from spikefast._runtime.checks import MOST_REPLICATES, check_between, check_choice, check_count
+from spikefast._runtime.checks import (
+    MOST_REPLICATES,
+    check_between,
+    check_choice,
+    check_count,
+    check_flag,
+)
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
-from spikefast._runtime.threads import team
-from spikefast._runtime.underflow import may_underflow
 from spikefast._spikes import calibrated, paper
-from spikefast._spikes.bulk import Family, Noise, check_noise
 from spikefast._spikes.result import SpikeCount
-from spikefast._spikes.stages import Verdict
-from spikefast._spikes.truncation import longer_and_longer, may_hide_more
+from spikefast._spikes.suspects import describe_suspects
+from spikefast._theory.family import Family, Noise, check_noise
 from spikefast._theory.gamma import PAPER_QUANTILE
 
 FEWEST_REPLICATES = 20
 PLAIN_REPLICATES = 2000
 CLOSE_CALL_REPLICATES = 65536
+LARGEST_WHOLE = 2000  # up to this order a count comes with every eigenvalue, for plots and checks
 
 
-@may_underflow
 def count_spikes(
     data: Any,
     noise: Noise = "gamma",
     rule: Literal["calibrated", "paper"] = "calibrated",
     alpha: float = 0.01,
     center: bool = True,
-    transform: Transform = None,
+    transform: Transform = "auto",
     *,
+    covariates: Any = None,
+    equalize: bool = True,
     quantile: float = PAPER_QUANTILE,
     max_spikes: int | None = None,
     n_sim: int | None = None,
@@ -54,8 +61,15 @@ def count_spikes(
     center
         Whether to subtract each feature's mean.
     transform
-        "log10" is log10(x + 1), for read depths. "log-normalize" first scales the samples to equal
-        depth, for gene counts.
+        "log-normalize" is for gene counts, "log10" is log10(x + 1) for coverage, "standardize"
+        gives each feature variance 1, and None leaves the values as they are. "auto" tells gene
+        counts and coverage from other data, which it leaves alone.
+    covariates
+        Known causes of variation to remove: samples x q numbers, a DataFrame whose text columns
+        are factors and whose rows are matched by name, or names of an AnnData's `obs` columns.
+    equalize
+        Whether to weight the samples by their noise, where it differs by more than chance.
+        `rule="paper"` never does.
     quantile
         Where a fitted Gamma is cut.
     max_spikes
@@ -69,44 +83,86 @@ def count_spikes(
         Threads; by default as many as BLAS may use. The result does not depend on them.
     backend
         "reference" does the same in plain numpy, thousands of times more slowly.
+
+    Returns
+    -------
+    SpikeCount
     """
-    check_choice("rule", rule, ("calibrated", "paper"))
-    alpha = check_between("alpha", alpha, 0, 1)
-    model = check_noise(noise, quantile)
-    if max_spikes is not None:
-        check_count("max_spikes", max_spikes)
-    is_adaptive = isinstance(model, Family) and rule == "calibrated"
-    replicates = _replicates(n_sim, alpha, is_adaptive)
     context = Context.of(rng, workers, backend)
+    counter = Rule(context, noise, rule, alpha, quantile, max_spikes, n_sim)
+    with context.active():
+        if isinstance(data, Spectrum):
+            given = as_spectrum(data, context, center, transform, covariates, equalize)
+            return counter.count_spectrum(given)
+        prepared = counter.prepare(data, center, transform, covariates, equalize)
+        if prepared.decomposition.max_rank <= LARGEST_WHOLE:
+            prepared.decomposition.eigenvalues()
+        return counter.count(prepared)
 
-    def count(spectrum: Spectrum) -> Verdict:
-        limit = min(max_spikes or spectrum.rank, spectrum.rank, len(spectrum.eigenvalues))
-        common = alpha, limit, replicates, context
-        if not isinstance(model, Family):
-            return paper.count_with_known_law(spectrum, model, *common, shrink=rule != "paper")
-        if rule == "paper":
-            return paper.count_with_fitted_law(spectrum, model, *common)
-        return calibrated.count_calibrated(spectrum, model, *common)
 
-    with team(context.workers):
-        for spectrum in longer_and_longer(data, center, transform, context):
-            verdict = count(spectrum)
-            if verdict.n_spikes == max_spikes or not may_hide_more(spectrum, verdict):
-                break
+class Rule:
+    """A way to count, with its options checked."""
 
-    settings = {
-        "noise": noise,
-        "rule": rule,
-        "alpha": alpha,
-        "center": spectrum.centered,
-        "transform": transform,
-        "quantile": quantile,
-        "max_spikes": max_spikes,
-        "n_sim": replicates,
-        "rng": context.seed,
-        "backend": backend,
-    }
-    return SpikeCount.from_verdict("Choi-Marron", verdict, spectrum, settings)
+    def __init__(
+        self,
+        context: Context,
+        noise: Noise = "gamma",
+        rule: str = "calibrated",
+        alpha: float = 0.01,
+        quantile: float = PAPER_QUANTILE,
+        max_spikes: int | None = None,
+        n_sim: int | None = None,
+    ) -> None:
+        self.is_paper = check_choice("rule", rule, ("calibrated", "paper")) == "paper"
+        self.context, self.alpha = context, check_between("alpha", alpha, 0, 1)
+        self.model = check_noise(noise, quantile)
+        self.max_spikes = None if max_spikes is None else check_count("max_spikes", max_spikes)
+        is_adaptive = isinstance(self.model, Family) and not self.is_paper
+        self.n_sim = _replicates(n_sim, self.alpha, is_adaptive)
+        self.settings: dict[str, Any] = {
+            "noise": noise,
+            "rule": rule,
+            "alpha": self.alpha,
+            "quantile": quantile,
+        }
+        self.settings |= {"max_spikes": max_spikes, "n_sim": self.n_sim, **context.settings}
+
+    def prepare(
+        self, data: Any, center: bool, transform: Transform, covariates: Any, equalize: bool
+    ) -> Prepared:
+        equalize = check_flag("equalize", equalize) and not self.is_paper
+        return Prepared(data, self.context, center, transform, covariates, equalize)
+
+    def count(self, prepared: Prepared) -> SpikeCount:
+        """Ask for more and more eigenvalues, until none that is unseen could change the count."""
+        wanted = calibrated.LOOK_AHEAD
+        while True:
+            result = self.count_spectrum(prepared.at_least(wanted))
+            if (wanted := self._n_needed(result)) <= len(result.eigenvalues):
+                return replace(result, remarks=describe_suspects(prepared, result.n_spikes))
+
+    def count_spectrum(self, spectrum: Spectrum) -> SpikeCount:
+        limit = min(self.max_spikes or spectrum.rank, spectrum.rank, len(spectrum.eigenvalues))
+        common = self.alpha, limit, self.n_sim, self.context
+        if not isinstance(self.model, Family):
+            result = paper.count_with_known_law(
+                spectrum, self.model, *common, shrink=not self.is_paper
+            )
+        elif self.is_paper:
+            result = paper.count_with_fitted_law(spectrum, self.model, *common)
+        else:
+            result = calibrated.count_calibrated(spectrum, self.model, *common)
+        is_short = self._n_needed(result) > len(spectrum.eigenvalues)
+        settings = {**self.settings, **spectrum.settings}
+        return replace(result, at_limit=result.at_limit or is_short, settings=settings)
+
+    def _n_needed(self, result: SpikeCount) -> int:
+        spectrum, count = result.spectrum, result.n_spikes
+        if not spectrum.rest_sum or count == self.max_spikes:
+            return 0
+        if isinstance(self.model, Family) and not self.is_paper:
+            return min(calibrated.n_needed(spectrum, count), spectrum.order)
+        return min(2 * count, spectrum.order) if count == len(spectrum.eigenvalues) else 0
 
 
 def _replicates(n_sim: int | None, alpha: float, is_adaptive: bool) -> int:

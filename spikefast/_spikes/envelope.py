@@ -1,27 +1,80 @@
 """Section 3.3 of Choi and Marron, with a global envelope test for a verdict."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from spikefast import reference
+from spikefast._decomposition.prepare import as_spectrum
+from spikefast._decomposition.spectrum import Spectrum, noise_dispersion
 from spikefast._matrix.transforms import Transform
-from spikefast._pca.decomposition import as_spectrum
 from spikefast._runtime.arrays import Floats, frozen
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Backend, Context
-from spikefast._runtime.streams import Seed, stream_key
+from spikefast._runtime.streams import Seed
 from spikefast._runtime.underflow import may_underflow
-from spikefast._spikes.bulk import Bulk, Family, Noise, check_noise, effective_size
-from spikefast._spikes.count import count_spikes
-from spikefast._spikes.envelope_result import PsiCurves, PsiEnvelope
+from spikefast._spikes.count import Rule
+from spikefast._theory.family import Family, Noise, check_noise
 from spikefast._theory.gamma import PAPER_QUANTILE
 from spikefast._theory.law import NoiseLaw, upper_bound
 from spikefast._theory.marchenko_pastur import MarchenkoPastur
 from spikefast._theory.psi import Psi
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 # Where the upper curves are compared, as multiples of the alpha at psi's minimum.
 GRID = 1 + np.linspace(0, 1, 40) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class PsiCurves:
+    """One branch of psi: from theory, from the data, and from each replicate."""
+
+    alpha: Floats
+    theoretical: Floats
+    sample: Floats
+    simulated: Floats
+
+    @classmethod
+    def from_rows(cls, alpha: Floats, theoretical: Floats, curves: Floats) -> "PsiCurves":
+        """The first of the curves is the data's."""
+        return cls(frozen(alpha), frozen(theoretical), frozen(curves)[0], curves[1:])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PsiEnvelope:
+    """How well a noise law fits the eigenvalues after the spikes. Print or plot it."""
+
+    pvalue: float
+    """Small if the law does not fit. It is at least 1/(n_sim + 1)."""
+    statistic: float
+    """The sample curve's largest departure, in standard deviations of the replicates."""
+    upper: PsiCurves
+    """For a fitted law, each replicate is refitted and rescaled from its own fit to the data's."""
+    lower: PsiCurves | None
+    noise: NoiseLaw
+    n_spikes: int
+    eigenvalues: Floats
+    """Those after the spikes, rescaled to the smaller problem that they form."""
+    ratio: float
+    """That problem's d/n."""
+    spectrum: Spectrum
+    settings: dict[str, Any]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from spikefast.plot import envelope
+
+        return envelope(self, ax=ax)
+
+    def __repr__(self) -> str:
+        verdict = "does not fit" if self.pvalue <= 0.05 else "is consistent with"
+        return (
+            f"The noise law {verdict} the spectrum (p = {self.pvalue:.3g}, "
+            f"from {len(self.upper.simulated)} replicates)\n"
+            f"  Noise: {self.noise!r}\n  Eigenvalues set aside as spikes: {self.n_spikes}"
+        )
 
 
 class _Rest(NamedTuple):
@@ -48,7 +101,9 @@ def psi_envelope(
     center: bool = True,
     n_sim: int = 100,
     *,
-    transform: Transform = None,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
     quantile: float = PAPER_QUANTILE,
     lower: bool = False,
     rng: Seed = 0,
@@ -65,33 +120,28 @@ def psi_envelope(
     model = check_noise(noise, quantile)
     check_count("n_sim", n_sim, least=19, most=100_000)
     context = Context.of(rng, workers, backend)
-    spectrum = as_spectrum(data, center, transform, context)
+    spectrum = as_spectrum(data, context, center, transform, covariates, equalize)
     spectrum.require_whole("the psi envelope")
     if n_spikes is None:
-        n_spikes = count_spikes(spectrum, rng=context.seed, workers=workers).n_spikes
-    full_n, full_d = spectrum.degrees_of_freedom, spectrum.n_features
-    if isinstance(model, Family):
-        full_d = effective_size(spectrum)[1]
+        n_spikes = Rule(context).count_spectrum(spectrum).n_spikes
     if check_count("n_spikes", n_spikes, least=0) > spectrum.rank - 2:
         raise ValueError(
             f"no noise is left to check: the rank is {spectrum.rank} and n_spikes is {n_spikes}"
         )
 
-    n, d = full_n - n_spikes, full_d - n_spikes
-    law = (
-        Bulk(spectrum, model, (full_n, full_d)).law(n_spikes)
-        if isinstance(model, Family)
-        else model
-    )
+    bulk, whole = spectrum.bulk(n_spikes), spectrum.bulk()
+    n, d, full_n = int(bulk.n), int(bulk.d), int(whole.n)
+    law = model.law(*bulk.moments) if isinstance(model, Family) else model
+    observed = spectrum.eigenvalues[:full_n] * whole.scale
     if upper_bound(law) == 0:
         raise ValueError("the noise law has no positive variance")
     # Spikes pull the eigenvalues under them down, so the replicates have them too.
-    spikes = Psi.of_size(law, full_n, d).inverse(spectrum.eigenvalues[:n_spikes])
-    sampler = (reference if lower else context.kernels).spectrum_sampler(law, full_n, d, spikes)
-    drawn = sampler(n_sim, stream_key(context.seed), context.workers)
+    spikes = Psi.of_size(law, full_n, d).inverse(observed[:n_spikes])
+    sampler = context.kernels.spectrum_sampler(law, full_n, d, spikes, lower)
+    drawn = sampler(n_sim, context.key(), context.workers)
     rests = [
         _Rest(values[n_spikes:] * (full_n / n), shift * (full_n / n), n)
-        for values, shift in [(spectrum.eigenvalues, 0.0), *drawn]
+        for values, shift in [(observed, 0.0), *drawn]
     ]
 
     theory = Psi.of_size(law, n, d)
@@ -105,13 +155,11 @@ def psi_envelope(
     settings = {
         "n_spikes": n_spikes,
         "noise": noise,
-        "center": spectrum.centered,
-        "transform": transform,
+        **spectrum.settings,
         "quantile": quantile,
         "lower": lower,
         "n_sim": n_sim,
-        "rng": context.seed,
-        "backend": backend,
+        **context.settings,
     }
     return PsiEnvelope(
         pvalue=float(np.mean(statistics >= statistics[0])),
@@ -125,6 +173,12 @@ def psi_envelope(
         spectrum=spectrum,
         settings=settings,
     )
+
+
+def psi_envelopes(data: Any, removed: Sequence[int], **options: Any) -> list[PsiEnvelope]:
+    """One for each number of eigenvalues removed, from one decomposition."""
+    first = psi_envelope(data, removed[0], **options)
+    return [first, *(psi_envelope(first.spectrum, k, **options) for k in removed[1:])]
 
 
 def _lower_curves(
@@ -143,7 +197,7 @@ def _ratios_to_own_fits(
     """Each spectrum's psi over that of the law fitted to it, so that all are treated alike."""
     n = rests[0].n
     sums, squares = np.transpose([rest.sums(unit) for rest in rests])
-    laws = family.laws(sums * unit / d, family.dispersions(sums, squares, n, d))
+    laws = family.laws(sums * unit / d, noise_dispersion(sums, squares, n, d))
     ratios = []
     for rest, law in zip(rests, laws, strict=True):
         theory = Psi.of_size(law, n, d)

@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from spikefast._decomposition.prepare import as_spectrum
+from spikefast._decomposition.spectrum import Spectrum
 from spikefast._matrix.transforms import Transform
-from spikefast._pca.decomposition import as_spectrum
-from spikefast._pca.spectrum import Spectrum
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Context
 from spikefast._runtime.underflow import may_underflow
-from spikefast._spikes.bulk import Bulk, Family, check_noise
 from spikefast._theory.discrete import Discrete
+from spikefast._theory.family import Family, check_noise
 from spikefast._theory.gamma import PAPER_QUANTILE
 from spikefast._theory.law import NoiseLaw, check_law
 from spikefast._theory.moments import law_moments, noise_moments
@@ -29,7 +29,9 @@ def fit_noise(
     start: Sequence[float] = (),
     n_spikes: int = 0,
     center: bool = True,
-    transform: Transform = None,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
     quantile: float = PAPER_QUANTILE,
 ) -> NoiseLaw:
     """Fit a noise law to the eigenvalues after the first `n_spikes`, by matching moments.
@@ -38,12 +40,12 @@ def fit_noise(
     A function needs `start`, a first guess, and gets as many moments as it has parameters. Those
     that start positive stay positive.
     """
-    spectrum = as_spectrum(data, center, transform, Context.of())
+    spectrum = as_spectrum(data, Context.of(), center, transform, covariates, equalize)
     check_count("n_spikes", n_spikes, least=0, most=spectrum.rank - 1)
     if isinstance(family, str):
         named = check_noise(family, quantile)
         assert isinstance(named, Family)
-        return Bulk(spectrum, named).law(n_spikes)
+        return named.law(*spectrum.bulk(n_spikes).moments)
     if not callable(family):
         n_atoms = check_count("family", family, most=MOST_ATOMS)
         unit, moments = _estimated_moments(spectrum, n_spikes, 2 * n_atoms - 1)
@@ -59,9 +61,8 @@ def fit_noise(
 def _estimated_moments(spectrum: Spectrum, n_spikes: int, count: int) -> tuple[float, Floats]:
     """The law's mean, and its first moments in that unit."""
     spectrum.require_whole("a fit to higher moments")
-    n, d = spectrum.degrees_of_freedom - n_spikes, spectrum.n_features - n_spikes
-    rest = spectrum.eigenvalues[n_spikes:] * (spectrum.degrees_of_freedom / n)
-    unit = float(rest.sum() / d)
+    n, d, scale, unit, _ = spectrum.bulk(n_spikes)
+    rest = spectrum.eigenvalues[n_spikes:] * scale
     sample_moments = ((rest / unit) ** np.arange(1, count + 1)[:, None]).sum(axis=1) / d
     return unit, noise_moments(sample_moments, d / n)
 

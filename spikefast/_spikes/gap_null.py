@@ -1,28 +1,97 @@
-"""Every stage's null distribution: first from a shared grid, then sharpened where it matters."""
+"""The gap under each eigenvalue, and its law in fitted noise.
 
+All stages are first read from a few shared simulations, and then sharpened where it matters.
+"""
+
+from dataclasses import replace
 from functools import lru_cache
-from math import ceil, log2
+from math import ceil, log, log2
+from typing import NamedTuple
 
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.context import Context
 from spikefast._runtime.threads import run_tasks
-from spikefast._spikes.bulk import Bulk
-from spikefast._spikes.gap import GapProblem, GapSimulation
-from spikefast._spikes.tail import NullTail
+from spikefast._theory.family import Family
 from spikefast.kernels import instruction_set
 
 BATCH = 256
 GRID_STEP = 1.3
 GRID_ERROR = 0.04  # of a threshold, from interpolating on the grid
+SMALLEST_PVALUE = 1e-16
 _GRID, _STAGE = range(2)  # purposes of random streams
+
+
+def gaps(values: Floats, followers: int) -> Floats:
+    """log of each eigenvalue over the geometric mean of the next few, along the last axis."""
+    logs = np.log(np.maximum(values, np.finfo(float).tiny))
+    size = logs.shape[-1] - followers
+    after = sum(logs[..., k : k + size] for k in range(1, followers + 1))
+    return logs[..., :size] - after / followers
+
+
+class GapProblem(NamedTuple):
+    """All that decides the simulated gaps at the top of n x d noise. The gap has no units."""
+
+    family: Family
+    dispersion: float
+    n: int
+    d: int
+    followers: int
+    context: Context
+    purpose: tuple[int, int]
+
+
+class GapSimulation:
+    """Replicates of the gap, to which more can be added."""
+
+    def __init__(self, problem: GapProblem) -> None:
+        law, size = problem.family.law(1.0, problem.dispersion), (problem.n, problem.d)
+        self.sampler = problem.context.kernels.null_sampler(law, *size, 1 + problem.followers)
+        self.problem, self.draws = problem, np.empty(0)
+
+    def grow(self, size: int) -> Floats:
+        done, (*_, followers, context, purpose) = len(self.draws), self.problem
+        leading = self.sampler(size - done, context.key(*purpose, done), context.workers)
+        self.draws = np.concatenate([self.draws, gaps(leading, followers)[:, 0]])
+        return self.draws
+
+
+class NullTail:
+    """The draws as they are, but with an exponential tail fitted to the largest.
+
+    It gives steadier thresholds than an order statistic, and reaches levels under 1/n_sim. The
+    true tails here are exponential or lighter, so far out it errs on the safe side.
+    """
+
+    def __init__(self, draws: Floats, alpha: float) -> None:
+        self.draws = np.sort(draws)
+        size = len(draws)
+        n_tail = max(1, min(size // 10, max(25, round(4 * alpha * size))))
+        self.tail_share = n_tail / (size + 1)
+        self.start = float(self.draws[-n_tail - 1 : size - n_tail + 1].mean())
+        self.scale = float(self.draws[-n_tail:].mean()) - self.start
+        reach = log(self.tail_share / alpha)
+        if reach > 0:
+            self.threshold = self.start + self.scale * reach
+            self.error = self.scale * ((1 + reach**2) / n_tail) ** 0.5
+        else:
+            self.threshold = float(np.quantile(self.draws, 1 - alpha, method="weibull"))
+            self.error = 2 * float(self.draws.std()) / size**0.5
+
+    def pvalue(self, observed: Floats | float) -> Floats:
+        size = len(self.draws)
+        body = np.interp(observed, self.draws, np.arange(size, 0, -1) / (size + 1), left=1)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore", under="ignore"):
+            tail = self.tail_share * np.exp(np.subtract(self.start, observed) / self.scale)
+        return np.where(np.greater(observed, self.start), np.maximum(tail, SMALLEST_PVALUE), body)
 
 
 @lru_cache(maxsize=512)
 def grid_tail(problem: GapProblem, size: int, alpha: float, loops: str) -> NullTail:
     """Genes of about one length share these. All that decides one is in its key."""
-    return NullTail(GapSimulation(problem).grow(size, workers=1), alpha)
+    return NullTail(GapSimulation(problem).grow(size), alpha)
 
 
 class GapNulls:
@@ -31,20 +100,14 @@ class GapNulls:
     A stage's threshold is interpolated between them, and widened for the smaller problem it faces.
     """
 
-    def __init__(
-        self, bulk: Bulk, n_stages: int, followers: int, alpha: float, n_sim: int, context: Context
-    ) -> None:
-        self.alpha, self.most_replicates, self.workers = alpha, n_sim, context.workers
+    def __init__(self, whole: GapProblem, dispersions: Floats, alpha: float, n_sim: int) -> None:
+        self.whole, self.dispersions = whole, dispersions
+        self.alpha, self.most_replicates, n_stages = alpha, n_sim, len(dispersions)
         self.own: dict[int, tuple[GapSimulation, NullTail]] = {}
-        self.whole = GapProblem(
-            bulk.family, 0, bulk.n, bulk.d, followers, context.backend, context.seed, (0, 0)
-        )
-        # Stage m is tested against the fit that leaves l_1 .. l_m out.
-        self.dispersions = bulk.dispersions[1 : n_stages + 1]
 
         places, nodes, self.grid = self._simulate_grid()
         self.nearest = np.rint(np.interp(places, nodes, np.arange(len(nodes)))).astype(int)
-        log_widening = -0.5 * np.log1p(-np.arange(n_stages) / min(bulk.n, bulk.d))
+        log_widening = -0.5 * np.log1p(-np.arange(n_stages) / min(whole.n, whole.d))
         log_thresholds = np.log([tail.threshold for tail in self.grid])
         self.thresholds = np.exp(np.interp(places, nodes, log_thresholds) + log_widening)
         scatter = np.interp(places, nodes, [tail.error / tail.threshold for tail in self.grid])
@@ -60,13 +123,14 @@ class GapNulls:
         places = np.log1p(((1 + self.dispersions) * (rounded / d) - 1) / knee) / GRID_STEP
         nodes = np.arange(np.floor(places.min()), np.ceil(places.max()) + 1)
         size, tails = min(BATCH, self.most_replicates), {}
+        shared = self.whole._replace(d=rounded, context=replace(self.whole.context, workers=1))
 
         def simulate(node: int) -> None:
             dispersion = float(knee * np.expm1(node * GRID_STEP))
-            problem = self.whole._replace(dispersion=dispersion, d=rounded, purpose=(_GRID, node))
+            problem = shared._replace(dispersion=dispersion, purpose=(_GRID, node))
             tails[node] = grid_tail(problem, size, self.alpha, instruction_set())
 
-        run_tasks(simulate, map(int, nodes), self.workers)
+        run_tasks(simulate, map(int, nodes), self.whole.context.workers)
         return places, nodes, [tails[node] for node in sorted(tails)]
 
     def can_sharpen(self, stage: int) -> bool:
@@ -82,7 +146,7 @@ class GapNulls:
             problem = self.whole._replace(dispersion=dispersion, n=n, d=d, purpose=(_STAGE, stage))
             simulation = GapSimulation(problem)
         total = min(2 * max(len(simulation.draws), BATCH), self.most_replicates)
-        tail = NullTail(simulation.grow(total, self.workers), self.alpha)
+        tail = NullTail(simulation.grow(total), self.alpha)
         self.own[stage] = simulation, tail
         # A few replicates can understate their own error, and many need less of a margin.
         caution = 1.3 if total <= 4 * BATCH else 0.85

@@ -2,23 +2,24 @@
 
 import numpy as np
 
-from spikefast._pca.spectrum import Spectrum
+from spikefast._decomposition.spectrum import Spectrum
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.context import Context
 from spikefast._spikes.algorithm1 import top_eigenvalues
-from spikefast._spikes.bulk import Bulk, Family
-from spikefast._spikes.stages import Verdict, stage_table
+from spikefast._spikes.result import SpikeCount, stage_table
+from spikefast._theory.family import Family
 from spikefast._theory.law import NoiseLaw
 
 
 def count_with_fitted_law(
     spectrum: Spectrum, family: Family, alpha: float, limit: int, n_sim: int, context: Context
-) -> Verdict:
+) -> SpikeCount:
     """Section 3.2: fit to l_m onward, and stop when l_m does not stand out."""
-    bulk = Bulk(spectrum, family)
     thresholds, pvalues, count = [], [], 0
     while count < limit:
-        null = _null_after(count, bulk.law(count), spectrum, n_sim, context)
+        null = _null_after(
+            count, family.law(*spectrum.bulk(count).moments), spectrum, n_sim, context
+        )
         thresholds.append(np.quantile(null, 1 - alpha))
         pvalues.append(_pvalues(null, spectrum.eigenvalues[count]))
         if not spectrum.eigenvalues[count] > thresholds[-1]:
@@ -30,9 +31,10 @@ def count_with_fitted_law(
         thresholds,
         pvalue=pvalues,
         n_sim=n_sim,
-        **bulk.parameters(tested),
+        **family.parameters(*spectrum.bulk(np.arange(len(thresholds))).moments),
     )
-    return Verdict(count, stages, bulk.law(count), count == limit > 0)
+    noise = family.law(*spectrum.bulk(count).moments)
+    return SpikeCount(count, noise, stages, count == limit > 0, spectrum)
 
 
 def count_with_known_law(
@@ -44,7 +46,7 @@ def count_with_known_law(
     context: Context,
     *,
     shrink: bool,
-) -> Verdict:
+) -> SpikeCount:
     """Section 3.1: count the eigenvalues over Algorithm 1's threshold.
 
     With `shrink`, which the paper does not have, the spikes found so far are set aside and the
@@ -63,16 +65,16 @@ def count_with_known_law(
             break
     tested = slice(count + 1)
     stages = stage_table(values[tested], thresholds[tested], pvalue=pvalues[tested], n_sim=n_sim)
-    return Verdict(count, stages, law, count == limit > 0)
+    return SpikeCount(count, law, stages, count == limit > 0, spectrum)
 
 
 def _null_after(
     removed: int, law: NoiseLaw, spectrum: Spectrum, n_sim: int, context: Context
 ) -> Floats:
     """Sorted top eigenvalues of the noise that remains, over the data's own divisor."""
-    n, d = spectrum.degrees_of_freedom, spectrum.n_features
-    top = top_eigenvalues(context, law, n - removed, d - removed, n_sim, removed)
-    return np.sort(top) * ((n - removed) / n)
+    bulk = spectrum.bulk(removed)
+    top = top_eigenvalues(context, law, int(bulk.n), int(bulk.d), n_sim, removed)
+    return np.sort(top) / bulk.scale
 
 
 def _pvalues(null: Floats, observed: Floats) -> Floats:

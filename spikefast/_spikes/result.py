@@ -1,15 +1,15 @@
 """The result of a count."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from spikefast._pca.spectrum import Spectrum
+from spikefast._decomposition.spectrum import Spectrum
 from spikefast._runtime.arrays import Floats, frozen
-from spikefast._spikes.stages import Stages, Verdict
+from spikefast._runtime.text import plural, some_of
 from spikefast._theory.law import NoiseLaw
 from spikefast._theory.psi import population_spikes
 
@@ -18,6 +18,17 @@ if TYPE_CHECKING:
 
 FEW = 12  # eigenvalues
 BORDERLINE = 2.0  # a p-value within this factor of alpha
+
+Stages: TypeAlias = np.recarray[Any, Any]
+
+
+def stage_table(eigenvalues: Floats, threshold: ArrayLike, **columns: ArrayLike) -> Stages:
+    """A record array with a row for each eigenvalue tested; `pandas.DataFrame` takes it."""
+    size = len(eigenvalues)
+    named = {"stage": np.arange(1, size + 1), "eigenvalue": eigenvalues, "threshold": threshold}
+    arrays = {name: np.broadcast_to(column, size) for name, column in (named | columns).items()}
+    fields = [(name, array.dtype) for name, array in arrays.items()]
+    return frozen(np.rec.fromarrays(list(arrays.values()), dtype=fields))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,25 +44,26 @@ class SpikeCount:
     at_limit: bool
     """Whether the count is the largest that could be tested, so that there may be more."""
     spectrum: Spectrum
-    method: str
-    settings: dict[str, Any]
+    method: str = "Choi-Marron"
+    settings: dict[str, Any] = field(default_factory=dict)
     """Keywords that repeat the call, as in `count_spikes(data, **result.settings)`."""
-    n_noisy_features: int
-    """The features that the noise law describes: not the spikes, nor any that were left out."""
+    alternatives: tuple[int, ...] = ()
+    """Counts that a small change in the data could give."""
+    remarks: tuple[str, ...] = ()
+    """What the spikes' own vectors suggest."""
 
-    @classmethod
-    def from_verdict(
-        cls, method: str, verdict: Verdict, spectrum: Spectrum, settings: dict[str, Any]
-    ) -> "SpikeCount":
-        count, stages, noise, at_limit, n_features = verdict
-        n_noisy = (n_features or spectrum.n_features) - count
-        return cls(count, noise, stages, at_limit, spectrum, method, settings, n_noisy)
+    @property
+    def n_spikes_range(self) -> tuple[int, int]:
+        """The lowest and the highest count that the data cannot tell from this one."""
+        counts = self.n_spikes, *self.alternatives
+        return min(counts), max(counts)
 
     @cached_property
     def population_spikes(self) -> Floats:
         """The spikes' variances without the upward bias that noise gives them: psi inverted."""
-        n, sample = self.spectrum.degrees_of_freedom, self.eigenvalues[: self.n_spikes]
-        return frozen(population_spikes(self.noise, n, self.n_noisy_features, sample))
+        n, d, scale, *_ = self.spectrum.bulk()
+        sample = self.eigenvalues[: self.n_spikes] * scale
+        return frozen(population_spikes(self.noise, n, max(d - self.n_spikes, 0), sample))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The scree plot, with each stage's threshold."""
@@ -75,9 +87,22 @@ class SpikeCount:
         return self.spectrum.duplicated_samples
 
     @property
+    def sample_noise(self) -> Floats | None:
+        """Each sample's noise, as a standard deviation over the median sample's.
+
+        It is None for a `Spectrum` that was built from eigenvalues alone.
+        """
+        return self.spectrum.sample_noise
+
+    @property
+    def noisy_samples(self) -> tuple[Any, ...]:
+        """The samples with twice the median's noise variance or more, the noisiest first."""
+        return self.spectrum.noisy_samples
+
+    @property
     def explained_variance_ratio(self) -> float:
         """The share of the total variance that the spikes hold."""
-        total = self.eigenvalues.sum() + (self.spectrum.rest_sum or 0)
+        total = self.spectrum.total
         return float(self.eigenvalues[: self.n_spikes].sum() / total) if total else 0.0
 
     @property
@@ -92,12 +117,44 @@ class SpikeCount:
         relative = deciding["pvalue"] / self.settings["alpha"]
         return deciding[(relative > 1 / BORDERLINE) & (relative < BORDERLINE)].view(np.recarray)
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on what was done to the data and what to beware of, as in the summary."""
+        spectrum, (low, high) = self.spectrum, self.n_spikes_range
+        lines = [*spectrum.notes, *self.remarks]
+        if low < high:
+            lines.append(f"The data cannot tell counts from {low} to {high} apart.")
+        if self.borderline:
+            calls = [f"{row.stage} (p = {row.pvalue:.2g})" for row in self._close_calls()]
+            lines.append(f"Borderline: it is a close call at component {some_of(calls)}.")
+        if self.at_limit:
+            lines.append("The search reached its limit: there may be more spikes.")
+        elif 0 < spectrum.rank < FEW and not spectrum.has_no_noise:
+            lines.append(
+                "With so few samples or features, only the first components can be tested."
+            )
+        if spectrum.n_missing and spectrum.has_no_noise:
+            lines.append(
+                f"The rank is only {spectrum.rank}, so the data were taken to have no noise. If "
+                "they are residuals instead, pass the data from before, with covariates=."
+            )
+        elif spectrum.n_missing > 1:
+            lines.append(
+                f"The rank is {spectrum.rank}, or {spectrum.n_missing} short of full. The data "
+                "were taken to be residuals, or to repeat themselves. If they instead have no "
+                "noise, the count is the rank."
+            )
+        if self.empty_samples:
+            lines.append(f"Empty samples, which can make a spike: {some_of(self.empty_samples)}.")
+        if self.duplicated_samples:
+            groups = [some_of(group, " = ") for group in self.duplicated_samples]
+            lines.append(f"Duplicated samples, which can make a spike: {some_of(groups)}.")
+        return tuple(lines)
+
     def __repr__(self) -> str:
         count, spectrum = self.n_spikes, self.spectrum
-        lines = [
-            f"{count} spike{'s' * (count != 1)} "
-            f"in {spectrum.n_samples:,} samples x {spectrum.n_features:,} features"
-        ]
+        size = f"{spectrum.n_samples:,} samples x {spectrum.n_features:,} features"
+        lines = [f"{plural(count, 'spike')} in {size}"]
         if count == 0:
             lines.append("No principal component stands out from the noise.")
         elif count == spectrum.rank and not self.stages.threshold.any():
@@ -113,27 +170,4 @@ class SpikeCount:
             f"{key}={self.settings[key]!r}" for key in ("rule", "alpha") if key in self.settings
         ]
         lines.append(f"Method: {', '.join([self.method, *shown])}")
-        return "\n  ".join(lines + self._warnings())
-
-    def _warnings(self) -> list[str]:
-        lines = []
-        if self.borderline:
-            calls = [f"{row.stage} (p = {row.pvalue:.2g})" for row in self._close_calls()]
-            lines.append(f"Borderline: it is a close call at component {_some(calls)}.")
-        if self.at_limit:
-            lines.append("The search reached its limit: there may be more spikes.")
-        elif 0 < self.spectrum.rank < FEW:
-            lines.append(
-                "With so few samples or features, only the first components can be tested."
-            )
-        if self.empty_samples:
-            lines.append(f"Empty samples, which can make a spike: {_some(self.empty_samples)}.")
-        if self.duplicated_samples:
-            groups = [_some(group, " = ") for group in self.duplicated_samples]
-            lines.append(f"Duplicated samples, which can make a spike: {_some(groups)}.")
-        return lines
-
-
-def _some(items: Sequence[Any], separator: str = ", ", most: int = 10) -> str:
-    shown = separator.join(map(str, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+        return "\n  ".join([*lines, *self.notes])

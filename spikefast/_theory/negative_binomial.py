@@ -14,3 +14,9 @@ def nb_sample(
     check_cells(*size)
     spread = np.maximum(dispersion, 1e-30)
     return rng.poisson(rng.gamma(1 / spread, spread * np.asarray(mean, float), size)).astype(float)
+
+
+def pearson_residuals(rows: Floats, means: Floats, dispersions: Floats) -> Floats:
+    """(count - mean)/deviation, with each row's own law. An all-zero row has residuals 0."""
+    deviations = np.sqrt(np.where(means > 0, means * (1 + means * dispersions), 1))
+    return (rows - means[:, None]) / deviations[:, None]

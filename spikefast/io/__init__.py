@@ -2,5 +2,6 @@
 
 from spikefast.io._paths import find_matrices, matrix_name
 from spikefast.io._read import read_matrix
+from spikefast.io._samples import read_samples
 
-__all__ = ["find_matrices", "matrix_name", "read_matrix"]
+__all__ = ["find_matrices", "matrix_name", "read_matrix", "read_samples"]

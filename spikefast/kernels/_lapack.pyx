@@ -1,9 +1,9 @@
-"""The one wrapper over BLAS and LAPACK. Callers see C order; Fortran order stays in here."""
+"""What the kernels need of BLAS and LAPACK. Callers see C order; Fortran order stays in here."""
 
 from libc.float cimport DBL_MIN
 from libc.math cimport NAN
-from scipy.linalg.cython_blas cimport dgemm, dsymv, dsyrk
-from scipy.linalg.cython_lapack cimport dlarrk, dsterf, dsytrd
+from scipy.linalg.cython_blas cimport dgemm, dsyrk
+from scipy.linalg.cython_lapack cimport dlarrk, dormtr, dstedc, dstein, dsterf, dsytrd
 
 import numpy as np
 
@@ -47,29 +47,80 @@ def add_gram_tile(
                   &one, &gram[top, left], &order)
 
 
-def symmetric_product(const double[:, ::1] lower, const double[::1] vector):
-    """The symmetric matrix with this lower triangle, times the vector."""
-    cdef int order = lower.shape[0], step = 1
-    cdef double one = 1, zero = 0
-    result = np.zeros(order)
-    cdef double[::1] out = result
-    with nogil:
-        dsymv(b"U", &order, &one, <double *>&lower[0, 0], &order, <double *>&vector[0], &step,
-              &zero, &out[0], &step)
-    return result
-
-
-def symmetric_eigenvalues(double[:, ::1] matrix):
-    """Ascending eigenvalues from the lower triangle of a finite matrix, which is overwritten."""
-    cdef int order = matrix.shape[0], work_size = 32 * order, info
-    values = np.empty(order)
-    cdef double[::1] diagonal = values, off_diagonal = np.empty(order)
-    cdef double[::1] reflectors = np.empty(order), work = np.empty(work_size)
-    with nogil:
-        dsytrd(b"U", &order, &matrix[0, 0], &order, &diagonal[0], &off_diagonal[0],
-               &reflectors[0], &work[0], &work_size, &info)
-        if info == 0:
-            dsterf(&order, &diagonal[0], &off_diagonal[0], &info)
+cdef check(int info, str wanted):
     if info != 0:
-        raise np.linalg.LinAlgError(f"LAPACK found no eigenvalues (info = {info})")
-    return values
+        raise np.linalg.LinAlgError(f"LAPACK found no {wanted} (info = {info})")
+
+
+cdef class Eigensystem:
+    """All eigenvalues of a symmetric matrix, and as many eigenvectors as are later asked for.
+
+    The matrix is reduced once, to Q T Q' with T tridiagonal. Only its lower triangle is read.
+    """
+
+    cdef readonly object values
+    """Largest first."""
+    cdef int order
+    cdef double[:, ::1] reflectors
+    cdef double[::1] diagonal, off_diagonal, scales, ascending
+
+    def __init__(self, matrix):
+        cdef int order = len(matrix), work_size = 32 * order, info
+        # LAPACK squares the entries, so bring them near 1. A power of two costs no rounding.
+        exponent = np.frexp(matrix.diagonal().max())[1].clip(-1000)
+        self.reflectors = np.multiply(matrix, np.ldexp(1.0, -exponent), order="C")
+        self.order = order
+        self.diagonal, self.off_diagonal, self.scales, self.ascending = np.zeros((4, order))
+        cdef double[::1] work = np.empty(work_size)
+        with nogil:
+            dsytrd(b"U", &order, &self.reflectors[0, 0], &order, &self.diagonal[0],
+                   &self.off_diagonal[0], &self.scales[0], &work[0], &work_size, &info)
+            if info == 0:
+                self.ascending[:] = self.diagonal
+                work[:order] = self.off_diagonal
+                dsterf(&order, &self.ascending[0], &work[0], &info)
+        check(info, "eigenvalues")
+        self.values = np.ldexp(self.ascending, exponent)[::-1]
+
+    def vectors(self, int count):
+        """The leading eigenvectors, in columns."""
+        cdef int order = self.order, work_size = 64 * count + 4160, info
+        result = self.by_inverse_iteration(count) if 4 * count < order else None
+        if result is None:
+            result = self.by_divide_and_conquer()[order - count:]
+        cdef double[:, ::1] rows = result
+        cdef double[::1] work = np.empty(work_size)
+        # dormtr borrows cells of the reflectors while it runs, so the GIL is kept.
+        dormtr(b"L", b"U", b"N", &order, &count, &self.reflectors[0, 0], &order, &self.scales[0],
+               &rows[0, 0], &order, &work[0], &work_size, &info)
+        check(info, "eigenvectors")
+        return result[::-1].T
+
+    cdef by_inverse_iteration(self, int count):
+        """T's last eigenvectors in rows, or None where repeated eigenvalues defeat the method."""
+        cdef int order = self.order, info
+        result = np.empty((count, order))
+        cdef double[:, ::1] rows = result
+        cdef double[::1] work = np.empty(5 * order)
+        cdef int[::1] blocks = np.ones(order, np.intc), ends = np.full(order, order, np.intc)
+        cdef int[::1] spare = np.empty(order, np.intc), failures = np.empty(count, np.intc)
+        with nogil:
+            dstein(&order, &self.diagonal[0], &self.off_diagonal[0], &count,
+                   &self.ascending[order - count], &blocks[0], &ends[0], &rows[0, 0], &order,
+                   &work[0], &spare[0], &failures[0], &info)
+        return result if info == 0 and np.isfinite(result).all() else None
+
+    cdef by_divide_and_conquer(self):
+        """All of T's eigenvectors, in rows."""
+        cdef int order = self.order, info
+        cdef int work_size = 1 + order * (order + 4), spare_size = 3 + 5 * order
+        result = np.empty((order, order))
+        cdef double[:, ::1] rows = result
+        cdef double[::1] diagonal = self.diagonal.copy(), off_diagonal = self.off_diagonal.copy()
+        cdef double[::1] work = np.empty(work_size)
+        cdef int[::1] spare = np.empty(spare_size, np.intc)
+        with nogil:
+            dstedc(b"I", &order, &diagonal[0], &off_diagonal[0], &rows[0, 0], &order, &work[0],
+                   &work_size, &spare[0], &spare_size, &info)
+        check(info, "eigenvectors")
+        return result

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 
 cdef extern from "spikefast.h" nogil:
@@ -37,6 +37,12 @@ cdef extern from "spikefast.h" nogil:
         sf_lanes *nodes
         sf_lanes *weights
 
+    ctypedef struct sf_rows:
+        int n_rows
+        const int64_t *starts
+        const int *columns
+        const float *values
+
     ctypedef struct sf_variant:
         const char *name
         void (*bits)(sf_stream *, uint32_t *) noexcept nogil
@@ -50,6 +56,8 @@ cdef extern from "spikefast.h" nogil:
         void (*nb_residuals)(const sf_gene *, sf_lanes *, sf_lanes *, size_t) noexcept nogil
         float (*median)(const float *, int) noexcept nogil
         void (*add_squares)(const float *, float, int, float *) noexcept nogil
+        void (*add_sparse_times)(const sf_rows *, sf_lanes *, sf_lanes *) noexcept nogil
+        void (*add_sparse_transposed_times)(const sf_rows *, sf_lanes *, sf_lanes *) noexcept nogil
 
     size_t sf_basis_offset(size_t n_singles, size_t n_groups, size_t j)
 

@@ -1,5 +1,5 @@
 from spikefast._runtime.arrays import Floats
-from spikefast.kernels.reduction import Reduction
+from spikefast.kernels._reduction import Reduction
 
 class Variances:
     def __init__(self, plan: Reduction) -> None: ...

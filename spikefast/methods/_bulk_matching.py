@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from spikefast._decomposition.prepare import as_spectrum
 from spikefast._matrix.transforms import Transform
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.checks import MOST_REPLICATES, check_between, check_count
@@ -15,7 +16,7 @@ from spikefast._spikes.result import SpikeCount
 from spikefast._theory.discrete import PointMass
 from spikefast._theory.gamma import TruncatedGamma
 from spikefast._theory.marchenko_pastur import MarchenkoPastur
-from spikefast.methods._call import Call
+from spikefast.methods._rival import Rival
 
 MOST_QUANTILES = 33  # the others are interpolated
 LARGEST_SHAPE = 1e4
@@ -27,7 +28,9 @@ def bema(
     *,
     alpha: float = 0.1,
     center: bool = True,
-    transform: Transform = None,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
     n_sim: int = 2000,
     rng: Seed = 0,
     workers: int | None = None,
@@ -42,30 +45,32 @@ def bema(
     check_between("alpha", alpha, 0, 1)
     check_count("n_sim", n_sim, most=MOST_REPLICATES)
     context = Context.of(rng, workers, backend)
-    settings = {"alpha": alpha, "n_sim": n_sim, "rng": context.seed, "backend": backend}
-    call = Call("BEMA", data, center, transform, context, **settings)
-    call.spectrum.require_whole("BEMA")
-    call.require(5)
-    ranks = np.arange(round(0.2 * len(call.values)), round(0.8 * len(call.values)))
-    unit = call.values[ranks[0]]
+    settings = {"alpha": alpha, "n_sim": n_sim, **context.settings}
+    rival = Rival(
+        "BEMA", as_spectrum(data, context, center, transform, covariates, equalize), **settings
+    )
+    rival.spectrum.require_whole("BEMA")
+    rival.require(5)
+    ranks = np.arange(round(0.2 * len(rival.values)), round(0.8 * len(rival.values)))
+    unit = rival.values[ranks[0]]
     if unit == 0:
-        return call.count_over(0.0, PointMass(0.0))
-    middle = call.values[ranks] / unit
+        return rival.count_over(0.0, PointMass(0.0))
+    middle = rival.values[ranks] / unit
     slopes = {}
 
     def residual(log_shape: float) -> float:
-        expected = _expected_eigenvalues(np.exp(log_shape), call.n, call.d, ranks)
+        expected = _expected_eigenvalues(np.exp(log_shape), rival.n, rival.d, ranks)
         direction = expected / expected[0]
         along = (direction @ middle) / (direction @ direction)
         slopes[log_shape] = along / expected[0]
         return float(np.log(np.square(middle - along * direction).sum() + 1e-300))
 
     # Under the first bound, the middle of the spectrum would span dozens of powers of ten.
-    bounds = np.log([0.02 * len(call.values) / call.d, LARGEST_SHAPE])
+    bounds = np.log([0.02 * len(rival.values) / rival.d, LARGEST_SHAPE])
     best = minimize_scalar(residual, bounds=bounds, options={"xatol": 0.02}).x
     law = TruncatedGamma.from_mean(np.exp(best), slopes[best] * unit, quantile=1.0)
-    top = top_eigenvalues(context, law, call.n, call.d, n_sim)
-    return call.count_over(float(np.quantile(top, 1 - alpha)), law)
+    top = top_eigenvalues(context, law, rival.n, rival.d, n_sim)
+    return rival.count_over(float(np.quantile(top, 1 - alpha)), law)
 
 
 def _expected_eigenvalues(shape: float, n: int, d: int, ranks: Ints) -> Floats:

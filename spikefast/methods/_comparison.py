@@ -4,18 +4,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from spikefast._decomposition.prepare import Prepared, as_spectrum
+from spikefast._decomposition.spectrum import Spectrum
 from spikefast._matrix.transforms import Transform
-from spikefast._pca.decomposition import as_spectrum
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
-from spikefast._spikes.count import count_spikes
+from spikefast._spikes.count import Rule
 from spikefast._spikes.outcomes import Outcomes
 from spikefast._spikes.result import SpikeCount
 from spikefast._theory.describe import describe_law
 from spikefast.methods._bulk_matching import bema
 from spikefast.methods._eigenvalue_gaps import onatski, passemier_yao
 from spikefast.methods._optimal_threshold import screenot
-from spikefast.methods._parallel import parallel_analysis_of
+from spikefast.methods._parallel import count_prepared, parallel_analysis
 from spikefast.methods._white_noise import kritchman_nadler
 
 
@@ -40,33 +41,43 @@ def compare(
     data: Any,
     *,
     center: bool = True,
-    transform: Transform = None,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
     rng: Seed = 0,
     workers: int | None = None,
     backend: Backend = "fast",
 ) -> Comparison:
     """Count with every method, at its defaults. One that fails does not stop the others."""
     context = Context.of(rng, workers, backend)
-    spectrum = as_spectrum(data, center, transform, context)
-    simulating: dict[str, Any] = {"rng": context.seed, "workers": workers, "backend": backend}
-    methods: dict[str, Callable[[Any], SpikeCount]] = {
-        "Choi-Marron (calibrated)": partial(count_spikes, **simulating),
-        "Choi-Marron (paper)": partial(count_spikes, rule="paper", **simulating),
-        "Kritchman-Nadler": kritchman_nadler,
-        "Passemier-Yao": partial(passemier_yao, **simulating),
-        "Onatski": onatski,
-        "BEMA": partial(bema, **simulating),
-        "Parallel analysis": partial(parallel_analysis_of, data, transform=transform),
-        "ScreeNOT": screenot,
-    }
-    outcomes: dict[str, SpikeCount | str] = {}
-    for name, method in methods.items():
-        try:
-            outcomes[name] = result = method(spectrum)
-        except (ValueError, TypeError, ArithmeticError) as error:
-            outcomes[name] = str(error)
+    simulating: dict[str, Any] = {**context.settings, "workers": workers}
+    paper = Rule(context, rule="paper")
+    with context.active():
+        if isinstance(data, Spectrum):
+            plain = spectrum = as_spectrum(data, context, center, transform, covariates, equalize)
+            parallel = partial(parallel_analysis, data)
         else:
-            result.settings["transform"] = transform
+            prepared = Prepared(data, context, center, transform, covariates, equalize)
+            plain = spectrum = prepared.whole()
+            parallel = partial(count_prepared, prepared)
+            if spectrum.is_weighted:
+                plain = paper.prepare(data, center, transform, covariates, equalize).whole()
+        methods: dict[str, Callable[[], SpikeCount]] = {
+            "Choi-Marron (calibrated)": partial(Rule(context).count_spectrum, spectrum),
+            "Choi-Marron (paper)": partial(paper.count_spectrum, plain),
+            "Kritchman-Nadler": partial(kritchman_nadler, spectrum),
+            "Passemier-Yao": partial(passemier_yao, spectrum, **simulating),
+            "Onatski": partial(onatski, spectrum),
+            "BEMA": partial(bema, spectrum, **simulating),
+            "Parallel analysis": parallel,
+            "ScreeNOT": partial(screenot, spectrum),
+        }
+        outcomes: dict[str, SpikeCount | str] = {}
+        for name, method in methods.items():
+            try:
+                outcomes[name] = method()
+            except (ValueError, TypeError, ArithmeticError) as error:
+                outcomes[name] = str(error)
     return Comparison(outcomes)
 
 

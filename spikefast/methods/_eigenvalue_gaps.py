@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from spikefast._decomposition.prepare import as_spectrum
 from spikefast._matrix.transforms import Transform
 from spikefast._runtime.checks import MOST_REPLICATES, check_between, check_count
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
-from spikefast._spikes.bulk import Bulk, Family
 from spikefast._spikes.result import SpikeCount
 from spikefast._theory.discrete import PointMass
-from spikefast.methods._call import Call
+from spikefast.methods._rival import Rival
 
 
 def passemier_yao(
@@ -19,7 +19,9 @@ def passemier_yao(
     *,
     alpha: float = 0.02,
     center: bool = True,
-    transform: Transform = None,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
     n_sim: int = 4000,
     rng: Seed = 0,
     workers: int | None = None,
@@ -32,38 +34,51 @@ def passemier_yao(
     check_between("alpha", alpha, 0, 1)
     check_count("n_sim", n_sim, most=MOST_REPLICATES)
     context = Context.of(rng, workers, backend)
-    settings = {"alpha": alpha, "n_sim": n_sim, "rng": context.seed, "backend": backend}
-    call = Call("Passemier-Yao", data, center, transform, context, **settings)
-    call.require(3)
-    top = context.kernels.null_sampler(PointMass(1.0), call.n, call.d, 2)(
-        n_sim, context.key(), context.workers
+    settings = {"alpha": alpha, "n_sim": n_sim, **context.settings}
+    rival = Rival(
+        "Passemier-Yao",
+        as_spectrum(data, context, center, transform, covariates, equalize),
+        **settings,
     )
-    bulk = Bulk(call.spectrum, Family(is_white=True))
-    spacings = -np.diff(call.values)
-    limits = bulk.means[: len(spacings)] * np.quantile(top[:, 0] - top[:, 1], 1 - alpha)
+    rival.require(3)
+    draw = context.kernels.null_sampler(PointMass(1.0), rival.n, rival.d, 2)
+    top = draw(n_sim, context.key(), context.workers)
+    means = rival.spectrum.bulk(np.arange(len(rival.values) + 1)).mean
+    spacings = -np.diff(rival.values)
+    limits = means[: len(spacings)] * np.quantile(top[:, 0] - top[:, 1], 1 - alpha)
 
     stops = np.flatnonzero(np.maximum(spacings[:-1], spacings[1:]) <= limits[:-1])
-    count = int(stops[0]) if len(stops) else len(call.values)
+    count = int(stops[0]) if len(stops) else len(rival.values)
     shown = slice(count + 1)
-    thresholds = (call.values[1:] + limits)[shown]
-    variances = bulk.means[: len(thresholds)]
-    return call.result(
-        count, thresholds, bulk.law(count), at_limit=not len(stops), variance=variances
+    thresholds = (rival.values[1:] + limits)[shown]
+    variances = means[: len(thresholds)]
+    return rival.result(
+        count, thresholds, PointMass(means[count]), at_limit=not len(stops), variance=variances
     )
 
 
 def onatski(
-    data: Any, *, max_spikes: int = 25, center: bool = True, transform: Transform = None
+    data: Any,
+    *,
+    max_spikes: int = 25,
+    center: bool = True,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
 ) -> SpikeCount:
     """Onatski (2010): the last spacing over twice the slope at the edge of the bulk.
 
     `max_spikes` is lowered if need be to half of the eigenvalues, and to leave five.
     """
     check_count("max_spikes", max_spikes)
-    call = Call("Onatski", data, center, transform, Context.of(), max_spikes=max_spikes)
-    call.require(6)
-    values = call.values
-    bound = min(max_spikes, call.spectrum.order // 2, len(values) - 5)
+    rival = Rival(
+        "Onatski",
+        as_spectrum(data, Context.of(), center, transform, covariates, equalize),
+        max_spikes=max_spikes,
+    )
+    rival.require(6)
+    values = rival.values
+    bound = min(max_spikes, min(rival.n, rival.d) // 2, len(values) - 5)
     spacings = -np.diff(values[: bound + 1])
     count, seen = bound, set()
     while count not in seen:  # it settles, or else it cycles
@@ -73,4 +88,4 @@ def onatski(
         x -= x.mean()
         limit = 2 * abs(x @ values[count : count + 5]) / (x @ x)
         count = int(np.flatnonzero(np.r_[True, (spacings >= limit) & (spacings > 0)])[-1])
-    return call.result(count, values[1 : bound + 1] + limit, at_limit=count == bound)
+    return rival.result(count, values[1 : bound + 1] + limit, at_limit=count == bound)

@@ -4,16 +4,23 @@ from typing import Any
 
 import numpy as np
 
+from spikefast._decomposition.prepare import as_spectrum
 from spikefast._matrix.transforms import Transform
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Context
 from spikefast._spikes.result import SpikeCount
-from spikefast.methods._call import Call
+from spikefast.methods._rival import Rival
 
 
 def screenot(
-    data: Any, *, max_spikes: int = 20, center: bool = True, transform: Transform = None
+    data: Any,
+    *,
+    max_spikes: int = 20,
+    center: bool = True,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
 ) -> SpikeCount:
     """Count the singular values worth keeping for denoising. That is fewer than all the spikes.
 
@@ -21,18 +28,22 @@ def screenot(
     eigenvalues.
     """
     check_count("max_spikes", max_spikes)
-    call = Call("ScreeNOT", data, center, transform, Context.of(), max_spikes=max_spikes)
-    call.spectrum.require_whole("ScreeNOT")
-    call.require(3)
-    short, long = sorted((call.spectrum.n_samples, call.d))
-    singular = np.sqrt(np.r_[call.values, np.zeros(short - len(call.values))])
-    k = min(max_spikes, (len(call.values) - 1) // 2)
+    rival = Rival(
+        "ScreeNOT",
+        as_spectrum(data, Context.of(), center, transform, covariates, equalize),
+        max_spikes=max_spikes,
+    )
+    rival.spectrum.require_whole("ScreeNOT")
+    rival.require(3)
+    short, long = sorted((rival.n + rival.spectrum.centered, rival.d))
+    singular = np.sqrt(np.r_[rival.values, np.zeros(short - len(rival.values))])
+    k = min(max_spikes, (len(rival.values) - 1) // 2)
     # Replace the top k by what the edge of a bulk would look like.
     rise = (1 - (np.arange(k) / k) ** (2 / 3)) / (2 ** (2 / 3) - 1)
     noise = np.r_[singular[k] + (singular[k] - singular[2 * k]) * rise, singular[k:]]
     threshold = (noise[0] * _threshold(noise / noise[0], short / long)) ** 2 if noise[0] else 0.0
-    count = int(np.count_nonzero(call.values > threshold))
-    return call.result(count, threshold, at_limit=count == k)
+    count = int(np.count_nonzero(rival.values > threshold))
+    return rival.result(count, threshold, at_limit=count == k)
 
 
 def _threshold(z: Floats, aspect: float) -> float:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from spikefast._decomposition.prepare import as_spectrum
 from spikefast._matrix.transforms import Transform
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_between
@@ -12,21 +13,31 @@ from spikefast._runtime.underflow import may_underflow
 from spikefast._spikes.result import SpikeCount
 from spikefast._theory.discrete import PointMass
 from spikefast._theory.tracy_widom import TracyWidom
-from spikefast.methods._call import Call
+from spikefast.methods._rival import Rival
 
 
 @may_underflow
 def kritchman_nadler(
-    data: Any, *, alpha: float = 0.005, center: bool = True, transform: Transform = None
+    data: Any,
+    *,
+    alpha: float = 0.005,
+    center: bool = True,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
 ) -> SpikeCount:
     """Count while l_k is over the Tracy-Widom threshold for the noise estimated after it."""
     law = TracyWidom()
     quantile = float(law.ppf(1 - check_between("alpha", alpha, 1e-12, 1)))
-    call = Call("Kritchman-Nadler", data, center, transform, Context.of(), alpha=alpha)
-    call.require(2)
-    values, n, d = call.values, call.n, call.d
-    rests = np.cumsum(np.r_[call.spectrum.rest_sum or 0, values[::-1]])[::-1]
-    limit = min(call.spectrum.rank, len(values) - 1)
+    rival = Rival(
+        "Kritchman-Nadler",
+        as_spectrum(data, Context.of(), center, transform, covariates, equalize),
+        alpha=alpha,
+    )
+    rival.require(2)
+    values, n, d = rival.values, rival.n, rival.d
+    rests = np.cumsum(np.r_[(rival.spectrum.rest_sum or 0) * rival.scale, values[::-1]])[::-1]
+    limit = min(rival.spectrum.rank, len(values) - 1)
 
     ranks = np.arange(1, limit + 1)
     a, c = np.sqrt(n - 0.5), np.sqrt(d - ranks - 0.5)
@@ -41,7 +52,7 @@ def kritchman_nadler(
     tested, fitted = slice(len(variances) - 1), np.array(variances[1:])
     with np.errstate(divide="ignore"):
         scores = (values[tested] / fitted - centres[tested]) / scales[tested]
-    return call.result(
+    return rival.result(
         count,
         fitted * (centres + quantile * scales)[tested],
         PointMass(variances[count]),

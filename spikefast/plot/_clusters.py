@@ -1,22 +1,17 @@
 """Plots of IF-PCA."""
 
 from collections.abc import Sequence
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._clusters.counts import check_counts
-from spikefast._clusters.error import clustering_error
-from spikefast._clusters.ifpca import cluster_on
+from spikefast._clusters.ifpca import errors_by_size
+from spikefast._clusters.nb_test import residual_band
 from spikefast._clusters.result import Clustering
-from spikefast._matrix.matrix import as_table
-from spikefast._runtime.checks import check_count
-from spikefast._runtime.context import Context
 from spikefast._runtime.streams import Seed
-from spikefast.plot._style import BLUE, GREY, PALETTE, SKY, VERMILION, as_text, labelled, legend
-from spikefast.reference.negative_binomial import nb_fit, nb_residuals, nb_sample
+from spikefast.plot._scores import draw_samples
+from spikefast.plot._style import BLUE, GREY, SKY, VERMILION, labelled, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,28 +21,10 @@ def embedding(
     result: Clustering, groups: ArrayLike | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
     """The first two components, coloured by cluster or else by your own `groups`."""
-    points = result.embedding
-    names = result.labels if groups is None else np.asarray(groups)
-    if names.shape != result.labels.shape:
-        raise ValueError(f"groups must have one entry for each of the {len(points)} samples")
-    if points.shape[1] > 1:
-        ax, x, y = labelled(ax, "Component 1", "Component 2"), points[:, 0], points[:, 1]
-    else:
-        ax, x, y = (
-            labelled(ax, "Sample", "Component 1"),
-            np.arange(len(points), dtype=float),
-            points[:, 0],
-        )
-    size = float(np.clip(2500 / len(points), 3, 22))
-    for name, colour, marker in zip(
-        np.unique(names), cycle(PALETTE), cycle("o^sDvP"), strict=False
-    ):
-        label = f"Cluster {name}" if groups is None else as_text(name)
-        ax.scatter(
-            x[names == name], y[names == name], size, colour, marker=marker, lw=0, label=label
-        )
-    legend(ax)
-    return ax
+    width = len(str(result.labels.max()))
+    names = [f"Cluster {k:{width}}" for k in result.labels] if groups is None else groups
+    labels = ["Component 1", "Component 2"]
+    return draw_samples(result.embedding[:, :2], labels, names, None, result.sample_names, ax)
 
 
 def hc_curve(result: Clustering, *, ax: "Axes | None" = None) -> "Axes":
@@ -70,16 +47,7 @@ def residuals(
 
     The counts are taken as they are, so they should come from samples of equal depth.
     """
-    if np.ndim(gene_counts) != 1:
-        raise ValueError("gene_counts must be one gene's counts, in one dimension")
-    table = as_table(np.asarray(gene_counts)[:, None])
-    check_counts(table)
-    counts = np.rint(table.columns(slice(1)))
-    (mean,), (dispersion,) = nb_fit(counts)
-    size = check_count("n_sim", n_sim, least=19, most=10**5), counts.size
-    simulated = nb_residuals(nb_sample(np.random.default_rng(rng), mean, dispersion, size))
-    low, median, high = np.quantile(simulated, [0.025, 0.5, 0.975], axis=0)
-    observed = nb_residuals(counts)[0]
+    observed, (low, median, high) = residual_band(gene_counts, n_sim, rng)
     outside = (observed < low - 1e-9) | (observed > high + 1e-9)
 
     ax = labelled(ax, "Simulated median", "Pearson residual")
@@ -100,20 +68,7 @@ def error_curve(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The clustering error as more and more of the result's ranked genes are kept."""
-    table, ranking = as_table(counts).by_columns(), result.ranking
-    if table.values.shape != (len(result.labels), len(result.tested)):
-        raise ValueError("counts must be the table that the result came from")
-    grid = (
-        np.geomspace(min(5, len(ranking)), len(ranking), 20).round() if n_genes is None else n_genes
-    )
-    sizes = np.unique(np.clip(grid, 1, len(ranking)).astype(int))
-    context = Context.of(result.settings["rng"])
-    runs = (
-        cluster_on(table, ranking[:size], result.size_factors, result.settings, context)
-        for size in sizes
-    )
-    errors = [clustering_error(labels, truth) for _, labels in runs]
-
+    sizes, errors = errors_by_size(counts, result, truth, n_genes)
     ax = labelled(ax, "Genes kept", "Clustering error")
     ax.plot(sizes, errors, "o-", color=BLUE, ms=3.5, lw=1.2, clip_on=False)
     n_selected = int(result.selected.sum())

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spikefast._matrix.matrix import as_table
-from spikefast._matrix.transforms import Transform, transformed
-from spikefast._runtime.blocks import as_blocks
+from spikefast._matrix.inputs import as_matrix
+from spikefast._matrix.transforms import FittedTransform, Transform
 from spikefast._runtime.checks import check_count
+from spikefast._runtime.context import Context
 from spikefast.plot._style import GREY, PALETTE, as_text, labelled, legend
 
 if TYPE_CHECKING:
@@ -26,27 +26,26 @@ def coverage(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Every sample's depth curve (the paper's Figure 4), in colour if in `highlight`."""
-    table = as_table(data)
-    table.refuse_non_finite()
-    n, d = table.values.shape
+    matrix = FittedTransform.fit(as_matrix(data, Context.of()), transform)[1]
+    matrix.refuse_non_finite()
+    n, d = matrix.shape
     shown = slice(0, d, -(-d // MOST_POINTS))
     positions = np.arange(1, d + 1)[shown]
-    curves = np.empty((n, len(positions)))
-    as_blocks(transformed(table, transform)).read(slice(0, n), shown, curves)
+    curves = np.concatenate([matrix.transformed(rows).toarray()[:, shown] for rows in matrix.bands])
 
     ax = labelled(ax, "Position", r"$\log_{10}$(depth + 1)" if transform == "log10" else "Depth")
     ax.plot(positions, curves.T, color=GREY, lw=0.4, alpha=min(1, 3 / n**0.5), rasterized=True)
     ax.plot(positions, np.median(curves, axis=0), color="black", lw=1.3, label="Median")
-    names = [] if table.sample_names is None else list(table.sample_names)
+    names = [] if matrix.sample_names is None else list(matrix.sample_names)
     for chosen, colour in zip(highlight, cycle(PALETTE), strict=False):
         row = names.index(chosen) if chosen in names else check_count("highlight", chosen, 0, n - 1)
-        name = as_text(table.sample(row))
+        name = as_text(matrix.sample(row))
         ax.plot(
             positions,
             curves[row],
             color=colour,
             lw=1,
-            label=name if table.sample_names is not None else f"Sample {name}",
+            label=name if matrix.sample_names is not None else f"Sample {name}",
         )
     ax.set_xmargin(0)
     legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)

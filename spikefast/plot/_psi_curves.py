@@ -5,11 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spikefast._matrix.transforms import Transform
-from spikefast._pca.decomposition import as_spectrum
-from spikefast._runtime.context import Context
-from spikefast._spikes.envelope import psi_envelope
-from spikefast._spikes.envelope_result import PsiEnvelope
+from spikefast._spikes.envelope import PsiEnvelope, psi_envelopes
 from spikefast._theory.describe import describe_law
 from spikefast._theory.marchenko_pastur import MarchenkoPastur
 from spikefast.plot._style import GREY, ORANGE, SKY, VERMILION, labelled, legend, new_axes
@@ -75,8 +71,6 @@ def envelope_panels(
     data: Any,
     removed: Sequence[int],
     *,
-    center: bool = True,
-    transform: Transform = None,
     axes: Any = None,
     **options: Any,
 ) -> Any:
@@ -86,8 +80,7 @@ def envelope_panels(
     """
     if len(removed) == 0 or (axes is not None and np.size(axes) < len(removed)):
         raise ValueError("removed must not be empty, and needs one of the axes for each entry")
-    spectrum = as_spectrum(data, center, transform, Context.of(workers=options.get("workers")))
-    results = [psi_envelope(spectrum, count, **options) for count in removed]
+    results = psi_envelopes(data, removed, **options)
     if axes is None:
         columns = min(3, len(removed))
         axes = np.atleast_1d(new_axes(-(-len(removed) // columns), columns, size=(3.7, 3.2)))

@@ -49,8 +49,8 @@ def histogram(
     spectrum.require_whole("a histogram")
     if count >= spectrum.rank:
         raise ValueError("there are no eigenvalues after the spikes to draw")
-    n, d = spectrum.degrees_of_freedom - count, spectrum.n_features - count
-    values = spectrum.eigenvalues[count : spectrum.rank] * (spectrum.degrees_of_freedom / n)
+    n, d, scale, *_ = spectrum.bulk(count)
+    values = spectrum.after(count)[0] * scale
     limit = MarchenkoPastur(law or result.noise, d / n)
 
     ax = labelled(ax, "Eigenvalue", "Density")

@@ -19,6 +19,16 @@ def new_axes(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.4, 
     return pyplot.subplots(rows, columns, figsize=figsize, layout="constrained")[1]
 
 
+def colours(count: int) -> Any:
+    """RGBA rows for so many groups: the safe palette while it lasts."""
+    matplotlib = require("matplotlib", extra="plot")
+    if count <= len(PALETTE):
+        return require("matplotlib.colors", extra="plot").to_rgba_array(PALETTE[:count])
+    if count <= 20:
+        return matplotlib.colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)][:count])
+    return matplotlib.colormaps["turbo"].resampled(count)(range(count))
+
+
 def labelled(ax: "Axes | None", x: str, y: str) -> "Axes":
     """The axes given, or new ones, with their labels."""
     ax = new_axes() if ax is None else ax

@@ -49,9 +49,8 @@ def test_paths_and_loaders_and_what_a_file_defaults_to(tmp_path, singly):
     }
     results = sf.count_spikes_many(genes, rng=7)
     assert np.array_equal(results["g1"].stages, singly["g1"].stages)
-    assert "which transform" in results.failures["g2"]
-    assert results["g3"].settings["transform"] is None
-    assert sf.count_spikes_many(genes, transform=None)["g2"].n_spikes == 2
+    assert [results[name].settings["transform"] for name in genes] == ["log10", None, "log10"]
+    assert results["g2"].n_spikes == 2
 
 
 @pytest.mark.parametrize("use_executor", [False, True])

@@ -1,14 +1,17 @@
 import io
 import os
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import spikefast as sf
+from spikefast._cli.journal import locked
 from spikefast._cli.main import main
 
 
@@ -38,11 +41,11 @@ def test_count_prints_a_table_and_says_what_it_read(genes, capsys):
 
 def test_a_bad_file_fails_the_run_but_not_the_others(genes, capsys):
     np.save(genes / "=logged.npy", np.log(sf.simulate.coverage(40, 300, 2, rng=0) + 1))
-    assert main(["count", "genes"]) == 1
+    assert main(["count", "genes", "--transform", "log-normalize"]) == 1
     found = table(capsys.readouterr().out)
-    assert "which transform" in found.error["'=logged"]
-    assert found.n_spikes["G3"] == 3
-    assert main(["count", "genes/=logged.npy", "--transform", "none", "--plot", "one.svg"]) == 0
+    assert "log scale" in found.error["'=logged"]
+    assert found.error.count() == 1
+    assert main(["count", "genes/=logged.npy", "--plot", "one.svg"]) == 0
     assert "2 spikes" in capsys.readouterr().err
 
 
@@ -108,6 +111,31 @@ def test_compare(genes, capsys):
     assert found.n_spikes["Onatski"] == 2
 
 
+def test_pca_writes_scores_loadings_and_a_plot_of_two_groupings(genes, capsys):
+    counts, truth, _ = sf.simulate.clustered_counts(30, 400, 3, rng=0)
+    frame = pd.DataFrame(counts).add_prefix("g").add_prefix("s", axis=0)
+    frame.T.to_csv("counts.csv")
+    samples = pd.DataFrame({"type": truth, "batch": np.resize(["x", "y"], 30)}, frame.index)[::-1]
+    samples.to_csv("samples.csv")
+    samples[["batch"]].to_csv("batches.csv")
+    plot = ["--plot", "p.png", "--samples", "samples.csv", "--color", "type", "--shape", "batch"]
+    assert (
+        main(["pca", "counts.csv", "--covariates", "batches.csv", "--loadings", "l.tsv", *plot])
+        == 0
+    )
+    out, err = capsys.readouterr()
+    expected = sf.pca(frame, 2, covariates=samples.batch)
+    pd.testing.assert_frame_equal(table(out), expected.to_frame(), check_names=False)
+    np.testing.assert_allclose(pd.read_csv("l.tsv", sep="\t", index_col=0).T, expected.components)
+    assert "log-normalized" in err
+    assert (
+        main(
+            ["pca", "counts.csv", "--covariates", "batches.csv", "--out", "batches.csv", "--force"]
+        )
+        == 1
+    )
+
+
 def test_cluster(genes, capsys):
     counts, truth, _ = sf.simulate.clustered_counts(40, 400, fold_change=20, rng=0)
     pd.DataFrame(counts.T).add_prefix("s").add_prefix("g", axis=0).to_csv("counts.csv")
@@ -153,3 +181,70 @@ def test_mistakes_leave_a_saved_run_as_it_was(genes, capsys):
     assert "already has 'G0'" in capsys.readouterr().err
     assert out.read_bytes() == whole
     assert main(["count", "genes", "--out", str(out), "--force"]) == 0
+
+
+@pytest.mark.parametrize("given", ["genes", "genes/G1.tsv"])
+def test_a_good_row_outlives_its_file(genes, given, capsys):
+    main(["count", "genes", "--out", "out.tsv"])
+    before = table((genes.parent / "out.tsv").read_text())
+    (genes / "G2.tsv").write_text("no longer a table")
+    assert main(["count", "genes", "--out", "out.tsv"]) == 1
+    assert "saved result is kept" in capsys.readouterr().err
+    genes.rename("moved")
+    assert main(["count", given, "--out", "out.tsv"]) == 1
+    assert main(["count", "moved/G1.tsv", "moved/G3.tsv", "--out", "out.tsv"]) == 0
+    np.save("G3.npy", np.eye(9))
+    assert main(["count", "G3.npy", "--out", "out.tsv"]) == 1
+    assert table((genes.parent / "out.tsv").read_text()).sort_index().equals(before)
+
+
+def test_a_second_run_into_one_table_is_refused(genes, capsys):
+    with locked(genes.parent / "out.tsv"):
+        assert main(["count", "genes", "--out", "out.tsv"]) == 1
+    assert "another run" in capsys.readouterr().err
+    assert main(["count", "genes", "--out", "out.tsv"]) == 0
+    assert sorted(os.listdir()) == ["genes", "out.tsv", "out.tsv.journal"]
+
+
+def test_permissions_and_an_edited_plot_are_kept(genes):
+    command, plot = (
+        ["count", "genes", "--out", "out.tsv", "--plot", "p.svg"],
+        genes.parent / "p.svg",
+    )
+    main(command)
+    os.chmod("out.tsv", 0o640)
+    assert main(command) == 0
+    assert os.stat("out.tsv").st_mode & 0o777 == 0o640
+    plot.write_text(edited := plot.read_text() + "<!-- mine -->")
+    assert main(command) == 1
+    assert plot.read_text() == edited
+
+
+@pytest.mark.parametrize("line", ['{"name": "G1", "ro', "[]", "7", '{"name": "G1", "rows": [{}]}'])
+def test_a_damaged_journal_line_is_named(genes, line, capsys):
+    main(["count", "genes", "--out", "out.tsv"])
+    journal = genes.parent / "out.tsv.journal"
+    lines = journal.read_text().split("\n")
+    journal.write_text("\n".join([*lines[:2], line, *lines[3:]]))
+    assert main(["count", "genes", "--out", "out.tsv"]) == 1
+    assert "line 3 of out.tsv.journal is damaged" in capsys.readouterr().err
+
+
+def test_a_journal_of_release_0_1_0_opens_whole_and_shows_which_rows_are_old(genes):
+    shutil.copytree(Path(__file__).parent / "release_0_1_0", ".", dirs_exist_ok=True)
+    old = table(Path("old.tsv").read_text()).drop("bad").drop(columns="error")
+    for _ in range(2):
+        assert main(["count", "genes/G3.tsv", "--out", "old.tsv"]) == 0
+        now = table(Path("old.tsv").read_text())
+        assert now.loc[old.index, old.columns].to_dict() == old.to_dict()
+        assert now.version.to_dict() == {**dict.fromkeys(old.index, "0.1.0"), "G3": sf.__version__}
+
+
+def test_covariates_go_by_name_and_are_part_of_the_settings(genes, capsys):
+    depths = sf.simulate.coverage(40, 300, 1, rng=1)
+    levels = pd.Series(np.log10(depths + 1).mean(axis=1)).add_prefix("s").rename_axis("sample")
+    levels[::-1].to_csv("levels.csv")
+    assert main(["count", "genes/G1.tsv", "--covariates", "levels.csv", "--out", "out.tsv"]) == 0
+    assert list(table(Path("out.tsv").read_text()).n_spikes) == [0]
+    assert main(["count", "genes/G1.tsv", "--out", "out.tsv"]) == 1
+    assert "different settings (covariates" in capsys.readouterr().err

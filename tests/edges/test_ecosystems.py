@@ -35,7 +35,7 @@ def test_every_way_in_gives_the_same_count():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_spike_pca_is_pca_with_the_count(form):
     ours, theirs = (
-        SpikePCA(whiten=True).fit(form(LOGGED)),
+        SpikePCA(whiten=True, equalize=False).fit(form(LOGGED)),
         PCA(4, whiten=True, svd_solver="full").fit(LOGGED),
     )
     np.testing.assert_allclose(ours.transform(form(LOGGED)), theirs.transform(LOGGED), atol=1e-6)
@@ -43,6 +43,43 @@ def test_spike_pca_is_pca_with_the_count(form):
     np.testing.assert_allclose(
         ours.inverse_transform(np.eye(4)), theirs.inverse_transform(np.eye(4))
     )
+
+
+def test_spike_pca_scores_samples_as_pca_does_and_decomposes_once(monkeypatch):
+    built, original = [], sf.kernels._loops.dense_gram
+    monkeypatch.setattr(sf.kernels._loops, "dense_gram", lambda *a: built.append(1) or original(*a))
+    ours, theirs = SpikePCA(equalize=False), PCA(4, svd_solver="full")
+    np.testing.assert_allclose(ours.fit_transform(LOGGED), theirs.fit_transform(LOGGED), atol=1e-8)
+    assert len(built) == 1
+    np.testing.assert_allclose(ours.score_samples(LOGGED), theirs.score_samples(LOGGED))
+
+
+def test_spike_pca_takes_a_transform_and_covariates():
+    batch = np.resize(["a", "b"], len(COUNTS))
+    estimator = SpikePCA(preprocess="log-normalize").fit(COUNTS, covariates=batch)
+    np.testing.assert_allclose(
+        estimator.transform(COUNTS, batch), sf.pca(COUNTS, covariates=batch).scores, atol=1e-7
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scanpy_goes_on_from_our_pca(tmp_path):
+    import matplotlib.pyplot as plt
+    import scanpy as sc
+
+    adata = anndata.AnnData(sparse.csr_matrix(COUNTS))
+    adata.obs["batch"], adata.var["keep"] = np.resize(["a", "b"], 60), np.arange(500) > 20
+    sf.tl.pca(adata, covariates=["batch"], mask_var="keep")
+    adata.write_h5ad(tmp_path / "a.h5ad")
+    adata = anndata.read_h5ad(tmp_path / "a.h5ad")
+    assert adata.obsm["X_pca"].shape == (60, 2)
+    assert list(adata.varm["PCs"].any(axis=1)) == list(adata.var["keep"])
+    sc.pp.neighbors(adata, n_neighbors=8, transformer="sklearn")
+    rows, columns = adata.obsp["distances"].nonzero()
+    assert np.array_equal(TRUTH[rows], TRUTH[columns])
+    ax = sc.pl.pca(adata, color="batch", annotate_var_explained=True, show=False)
+    assert f"{100 * adata.uns['pca']['variance_ratio'][0]:.1f}"[:2] in ax.get_xlabel()
+    plt.close("all")
 
 
 def test_pure_noise_still_gives_a_pipeline_one_column():

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 import spikefast as sf
 from spikefast import kernels, reference
 from spikefast.kernels._nb_test import nb_replicates
-from spikefast.reference.negative_binomial import nb_residuals
+from spikefast.reference._negative_binomial import nb_residuals
 
 BACKENDS = pytest.mark.parametrize("backend", [kernels, reference], ids=["fast", "reference"])
 

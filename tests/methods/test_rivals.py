@@ -81,7 +81,7 @@ def test_bema_recovers_a_gamma_law():
     }.items(),
 )
 def test_real_genes_match_pypi_screenot_and_swamp_kritchman_nadler(gene, count, real_table):
-    spectrum = sf.spectrum(real_table(f"coverage/{gene}"), transform="log10")
+    spectrum = sf.spectrum(real_table(f"coverage/{gene}"), transform="log10", equalize=False)
     assert methods.screenot(spectrum).n_spikes == count
     assert methods.kritchman_nadler(spectrum).n_spikes > 60
 

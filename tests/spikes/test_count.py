@@ -6,8 +6,7 @@ import pytest
 from scipy import stats
 
 import spikefast as sf
-from spikefast._spikes.gap_null import grid_tail
-from spikefast._spikes.tail import NullTail
+from spikefast._spikes.gap_null import NullTail, grid_tail
 
 SKEWED, WHITE = sf.TruncatedGamma(0.05, 1.0), sf.PointMass(1.0)
 
@@ -227,7 +226,7 @@ def test_allowing_for_the_pull_of_close_spikes_finds_more_fading_runs(monkeypatc
         return sum(sf.count_spikes(spectrum, n_sim=2048).n_spikes == 8 for spectrum in spectra)
 
     with_pull = n_right()
-    monkeypatch.setattr(sf._spikes.search, "LARGEST_PULL", 0)
+    monkeypatch.setattr(sf._spikes.calibrated, "LARGEST_PULL", 0)
     assert with_pull >= n_right() + 4
 
 

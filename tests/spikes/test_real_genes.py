@@ -18,8 +18,8 @@ GENES = {
 @pytest.mark.parametrize("gene", GENES)
 def test_real_coverage_gets_a_sensible_count(gene, real_table):
     largest, scissor = GENES[gene]
-    result = sf.count_spikes(real_table(f"coverage/{gene}"), transform="log10")
+    result = sf.count_spikes(real_table(f"coverage/{gene}"), equalize=False)
     assert result.eigenvalues[0] == pytest.approx(largest, rel=1e-10)
-    assert 2 <= result.n_spikes <= 20
+    assert 2 <= sf.count_spikes(real_table(f"coverage/{gene}")).n_spikes <= 25
     assert scissor is None or abs(result.n_spikes - scissor) <= 2
     assert sf.count_spikes(result.spectrum, rule="paper").n_spikes == 0

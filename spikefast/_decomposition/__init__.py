@@ -1,0 +1,1 @@
+"""One decomposition that keeps its data: the solvers, equal noise, and the spectrum."""

@@ -1,0 +1,145 @@
+"""Known causes of variation, as the columns of a design."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefast._matrix.matrix import Matrix
+from spikefast._runtime.arrays import Floats, Ints
+
+MOST_COLUMNS = 2000
+DEPENDENT = 1e-7  # a column of length 1 that the others leave less of is one of theirs
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """How each covariate becomes columns, so that new samples can be treated alike."""
+
+    codings: dict[Any, Any]
+    """By name: a factor's levels, or a number's (offset, unit)."""
+    kept: Ints
+    """The columns that the mean and the other columns do not already span."""
+
+    @classmethod
+    def fit(cls, given: Any, matrix: Matrix, center: bool) -> tuple["Covariates", Floats]:
+        """The coding, and its columns for these samples."""
+        from scipy.linalg import qr
+
+        named = _named_columns(given, matrix)
+        codings = {name: _coding(name, column, center) for name, column in named.items()}
+        columns = _encoded(codings, named)
+        free = columns - center * columns.mean(axis=0)
+        lengths = np.linalg.norm(columns, axis=0)
+        triangle, order = qr(free / np.where(lengths > 0, lengths, 1), mode="r", pivoting=True)
+        kept = np.sort(order[: np.count_nonzero(abs(triangle.diagonal()) > DEPENDENT)])
+        if len(kept) + center >= len(columns):
+            raise ValueError(
+                f"the covariates explain all {len(columns)} samples, and leave nothing to "
+                "decompose. Is one of them a name or an id?"
+            )
+        return cls(codings, kept), columns[:, kept]
+
+    def apply(self, given: Any, matrix: Matrix) -> Floats:
+        named = _named_columns(given, matrix)
+        if named.keys() != self.codings.keys():
+            raise ValueError(
+                f"covariates must be {list(self.codings)} as before, not {list(named)}"
+            )
+        return _encoded(self.codings, named)[:, self.kept]
+
+
+def _named_columns(given: Any, matrix: Matrix) -> dict[Any, Any]:
+    """Each covariate's values in the samples' order: floats, or text for a factor."""
+    n = matrix.shape[0]
+    names = [given] if isinstance(given, str) else given
+    if isinstance(names, list | tuple) and 0 < len(names) != n and isinstance(names[0], str):
+        if matrix.annotations is None:
+            raise ValueError(
+                f"covariates must have one row for each of the {n} samples. They can be names "
+                "only for an AnnData"
+            )
+        if missing := [name for name in names if name not in matrix.annotations]:
+            raise ValueError(f"the covariate {missing[0]!r} is not a column of adata.obs")
+        given = matrix.annotations[list(names)]
+    if hasattr(given, "iloc"):
+        frame = aligned(given.to_frame() if given.ndim == 1 else given, matrix)
+        if not frame.columns.is_unique:
+            raise ValueError("two covariates have the same name")
+        columns = dict(frame.items())
+    else:
+        table = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
+        if table.ndim not in (1, 2):
+            raise ValueError(f"covariates must be samples x covariates, not of shape {table.shape}")
+        columns = dict(
+            enumerate(
+                table.T if table.ndim == 2 else [given if hasattr(given, "categories") else table]
+            )
+        )
+    if not columns or any(len(column) != n for column in columns.values()):
+        raise ValueError(f"covariates must have a column, and one row for each of the {n} samples")
+    return {name: _checked(name, column, matrix) for name, column in columns.items()}
+
+
+def aligned(frame: Any, matrix: Matrix) -> Any:
+    """Rows go by name. They go by position only if one side has no names but its row numbers."""
+    samples = matrix.sample_names
+    if samples is None or samples.equals(frame.index):
+        return frame
+    rows, wanted = frame.index.astype(str), samples.astype(str)
+    if len(missing := wanted[~wanted.isin(rows)]):
+        numbers = [str(i) for i in range(len(samples))]
+        if numbers in (list(rows), list(wanted)):
+            return frame
+        raise ValueError(f"covariates have no row for the sample {missing[0]!r}")
+    if len(repeated := rows[rows.duplicated() & rows.isin(wanted)]):
+        raise ValueError(f"covariates have several rows for the sample {repeated[0]!r}")
+    return frame.set_axis(rows).loc[wanted]
+
+
+def _checked(name: Any, column: Any, matrix: Matrix) -> NDArray[Any]:
+    if column.dtype.kind in "mMc":
+        raise TypeError(
+            f"the covariate {name!r} must hold real numbers or text, not {column.dtype}"
+        )
+    boxed = column.dtype.kind not in "biuf"
+    is_text = boxed and any(isinstance(value, str | bytes) for value in column)
+    is_factor = is_text or column.dtype.name == "category"
+    if hasattr(column, "isna"):
+        is_missing = np.asarray(column.isna())
+    else:
+        is_missing = np.ma.getmaskarray(column) | (column != column)
+        is_missing |= [value is None for value in column] if boxed else False
+    if not is_missing.any():
+        result = np.asarray(column).astype(str if is_factor else float)
+        is_missing = np.char.strip(result) == "" if is_factor else ~np.isfinite(result)
+    if is_missing.any():
+        sample = matrix.sample(int(np.argmax(is_missing)))
+        raise ValueError(f"the covariate {name!r} is missing or infinite for sample {sample!r}")
+    return result
+
+
+def _coding(name: Any, values: NDArray[Any], center: bool) -> Any:
+    if values.dtype.kind == "f":
+        offset = float(np.median(values)) * center
+        return offset, float(abs(values - offset).max()) or 1.0
+    if len(levels := np.unique(values)) > MOST_COLUMNS:
+        raise ValueError(
+            f"the covariate {name!r} has {len(levels):,} levels, and at most {MOST_COLUMNS:,} "
+            "can be removed. Is it a name or an id?"
+        )
+    return levels
+
+
+def _encoded(codings: dict[Any, Any], named: dict[Any, Any]) -> Floats:
+    columns = []
+    for name, coding in codings.items():
+        values = named[name]
+        if isinstance(coding, tuple):
+            columns.append((values.astype(float) - coding[0]) / coding[1])
+        elif len(new := np.setdiff1d(values, coding)):
+            raise ValueError(f"the covariate {name!r} has the new level {str(new[0])!r}")
+        else:
+            columns.append(values[:, None] == coding)
+    return np.column_stack(columns).astype(float)

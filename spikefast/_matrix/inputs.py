@@ -1,0 +1,100 @@
+"""From whatever the user passes to a `Matrix`. Types and shapes are checked here, cells later."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefast._matrix.matrix import Matrix
+from spikefast._runtime.checks import LARGEST_SIZE
+from spikefast._runtime.chunk import is_sparse
+from spikefast._runtime.context import Context
+
+
+def as_matrix(data: Any, context: Context, fewest_samples: int = 2) -> Matrix:
+    """An array, sparse matrix, DataFrame or AnnData. A Matrix keeps all but its context."""
+    if isinstance(data, Matrix):
+        return data.view(context=context)
+    if hasattr(data, "obs_names") and hasattr(data, "X"):
+        values = checked_values(data.X, fewest_samples)
+        return Matrix(values, context, data.obs_names, data.var_names, data.obs)
+    if hasattr(data, "columns") and hasattr(data, "iloc"):
+        values = checked_values(_frame_values(data), fewest_samples)
+        return Matrix(values, context, data.index, data.columns)
+    return Matrix(checked_values(data, fewest_samples), context)
+
+
+def checked_values(matrix: Any, fewest_samples: int = 2) -> Any:
+    """A real array of two dimensions, or a canonical CSR matrix."""
+    if isinstance(matrix, str | bytes) or hasattr(matrix, "__fspath__"):
+        raise TypeError(
+            "the data must be a matrix of numbers, not text or a file name: see io.read_matrix"
+        )
+    if hasattr(matrix, "to_memory"):  # the sparse matrix of an AnnData on disk
+        matrix = matrix.to_memory()
+    values = matrix if is_sparse(matrix) else _dense_values(matrix)
+    if values.ndim == 0 and values.dtype == object:
+        raise TypeError(f"the data must be a matrix of numbers, not {type(matrix).__name__}")
+    if values.ndim != 2:
+        raise ValueError(
+            f"the data must have 2 dimensions, samples x features, not {values.ndim} "
+            f"(got {type(matrix).__name__} of shape {values.shape})"
+        )
+    if values.dtype.kind not in "biuf":
+        kind = "text" if values.dtype.kind in "OUST" else values.dtype.name
+        raise TypeError(f"the data must be numeric, with real numbers only, not {kind}")
+    n, d = values.shape
+    if n < fewest_samples:
+        raise ValueError(f"the data must have at least {fewest_samples} samples (rows), not {n}")
+    if d == 0:
+        raise ValueError("the data have no features (columns)")
+    if max(n, d) > LARGEST_SIZE:
+        raise ValueError(f"a matrix may have at most {LARGEST_SIZE:,} samples or features")
+    return _canonical_rows(values) if is_sparse(values) else values
+
+
+def _canonical_rows(matrix: Any) -> Any:
+    """CSR with sorted, distinct and valid indices: compiled loops will trust them."""
+    if matrix.format not in ("csr", "csc"):
+        matrix = matrix.tocsr()
+    # A new object over the same arrays, since scipy's checks alter the one that they are run on.
+    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    try:
+        matrix.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"the sparse matrix is corrupt: {error}") from None
+    if not matrix.has_canonical_format:
+        matrix = matrix.astype(float, copy=True)
+        matrix.sum_duplicates()
+    return matrix.tocsr()
+
+
+def _dense_values(matrix: Any) -> NDArray[Any]:
+    if np.ma.is_masked(matrix):
+        raise ValueError("the data must not hold masked (missing) values")
+    try:
+        values = np.asarray(matrix)
+    except ValueError as error:
+        raise ValueError(f"the data must be a rectangular matrix of numbers: {error}") from None
+    if values.dtype != object or values.ndim != 2:
+        return values
+    if any(isinstance(cell, np.datetime64 | np.timedelta64) for cell in values.flat):
+        raise TypeError("the data must be numeric, not dates or times")
+    is_text = any(isinstance(cell, str | bytes) for cell in values.flat)
+    return values if is_text else values.astype(float)
+
+
+def _frame_values(frame: Any) -> NDArray[Any]:
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufc":
+            held = frame.iloc[:, position].dropna().astype(object)
+            if kinds := {type(cell) for cell in held if not _is_number(cell)}:
+                kind = "text" if str in kinds else "dates or other things that are not numbers"
+                name = frame.columns[position]
+                raise TypeError(f"the data must be numeric, but column {name!r} holds {kind}")
+    values = frame.to_numpy()
+    return frame.to_numpy(dtype=float, na_value=np.nan) if values.dtype == object else values
+
+
+def _is_number(cell: Any) -> bool:
+    return hasattr(cell, "__float__") and not isinstance(cell, str | np.datetime64 | np.timedelta64)

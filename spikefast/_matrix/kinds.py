@@ -1,0 +1,89 @@
+"""Tells gene counts, coverage and other data apart, from some of the samples."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefast._matrix.matrix import TILE_CELLS, Matrix
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.kernel_checks import LARGEST_COUNT
+
+LARGEST_LOGGED = 25  # log2 of 33 million reads
+LARGEST_GENOTYPE = 2
+FEWEST_GENES = 20  # a sample's depth is not known from fewer
+READ_OVERLAP = 32  # positions: coverage changes far less in one step than in this many
+
+
+def some_samples(matrix: Matrix, fewest: int = 8) -> NDArray[Any]:
+    """Evenly spaced rows, about a tile's worth, as the user gave them."""
+    n, d = matrix.shape
+    return matrix.rows(np.linspace(0, n - 1, min(n, max(fewest, TILE_CELLS // 2 // d))).astype(int))
+
+
+def choose_transform(matrix: Matrix) -> Literal["log10", "log-normalize"] | None:
+    """What `transform="auto"` comes to. docs/preparing.md gives the reasons."""
+    some = some_samples(matrix)
+    if matrix.shape[1] < FEWEST_GENES or not some.min() >= 0:
+        return None
+    low, high = matrix.extent
+    if not (low >= 0 and LARGEST_GENOTYPE < high <= LARGEST_COUNT and some.any()):
+        return None
+    some = some[some.any(axis=1)].astype(float)
+    # Ratings and pixels pile up at their ceiling, where counts trail off.
+    if np.count_nonzero(some == high) > max(2, np.count_nonzero(some) / 100):
+        return None
+    is_whole = bool((some == np.rint(some)).all())
+    if is_whole and _is_smooth(np.log1p(some)):
+        return "log10"
+    by_feature, by_sample = (_spread(some.sum(axis=axis)) for axis in (0, 1))
+    if is_whole:  # rounded measurements are all of one size
+        return "log-normalize" if by_feature > 0.4 or by_sample > 0.1 else None
+    # Estimated counts have genes of every size, and zeros or other whole numbers among them.
+    is_estimated = by_feature > 1 and np.mean(some == np.rint(some)) > 0.01
+    return "log-normalize" if is_estimated and not _looks_logged(matrix, some) else None
+
+
+def check_counts(matrix: Matrix, remedy: str = "pass transform=None") -> None:
+    """Refuse what cannot be read counts."""
+    advice = f"Give the raw counts, or {remedy}"
+    refuse_negative(
+        matrix,
+        f"values that are logged or scaled are not counts. {advice}. Counts must not be negative",
+    )
+    if matrix.extent[1] > LARGEST_COUNT:
+        matrix.refuse_cells(lambda cells: cells > LARGEST_COUNT, "counts must be at most 1e15")
+    if matrix.values.dtype.kind == "f" and _looks_logged(matrix, some_samples(matrix)):
+        raise ValueError(
+            "these look like values on a log scale, not counts: most are fractional, and the "
+            f"largest is {matrix.extent[1]:.3g}. {advice}"
+        )
+
+
+def refuse_negative(matrix: Matrix, complaint: str) -> None:
+    matrix.refuse_non_finite()
+    if matrix.extent[0] < 0:
+        matrix.refuse_cells(lambda cells: cells < 0, complaint)
+
+
+def _looks_logged(matrix: Matrix, some: Floats) -> bool:
+    is_fractional = np.count_nonzero(some != np.rint(some)) > np.count_nonzero(some) / 2
+    return matrix.extent[1] <= LARGEST_LOGGED and bool(is_fractional)
+
+
+def _spread(sums: Floats) -> float:
+    return float(sums.std() / sums.mean())
+
+
+def _is_smooth(logs: Floats) -> bool:
+    """Whether neighbouring features are far more alike than those a little further apart.
+
+    It is asked of each sample's departure from the mean curve, and of that curve unless the
+    features are merely sorted. In gene counts both ratios are 1.
+    """
+    lag, curve = min(READ_OVERLAP, logs.shape[1] // 4), logs.mean(axis=0)
+    own = logs - curve
+    near, far = (np.square(own[:, k:] - own[:, :-k]).mean() for k in (1, lag))
+    step, stride = (np.median(abs(curve[k:] - curve[:-k])) for k in (1, lag))
+    rises = np.sign(curve[lag:] - curve[:-lag]).mean()
+    return bool(near < (0.9 - 5 / own.size**0.5) * far or (step < stride / 2 and abs(rises) < 0.5))

@@ -1,0 +1,61 @@
+"""Some rows of a matrix, dense or sparse: what the kernels are handed."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+BLOCK_CELLS = 2**19  # 4 MiB of doubles
+
+
+def is_sparse(matrix: Any) -> bool:
+    """Nobody has a sparse matrix without scipy.sparse, so there is no need to import it."""
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and bool(module.issparse(matrix))
+
+
+class Chunk(NamedTuple):
+    """Row i is cells[starts[i]:starts[i + 1]], in these `columns` or, if dense, in all."""
+
+    cells: NDArray[Any]
+    starts: NDArray[np.int64]
+    columns: NDArray[np.intc] | None
+    width: int
+
+    @classmethod
+    def of(cls, matrix: Any, rows: slice = slice(None)) -> "Chunk":
+        """Rows of an array or of a canonical CSR matrix. The cells may be the caller's own."""
+        start, stop, _ = rows.indices(matrix.shape[0])
+        width = matrix.shape[1]
+        if not is_sparse(matrix):
+            return cls(np.ravel(matrix[rows]), np.arange(stop - start + 1) * width, None, width)
+        starts = matrix.indptr[start : stop + 1].astype(np.int64)
+        stored = slice(starts[0], starts[-1])
+        columns = np.ascontiguousarray(matrix.indices[stored], np.intc)
+        return cls(matrix.data[stored], starts - starts[0], columns, width)
+
+    @property
+    def height(self) -> int:
+        return len(self.starts) - 1
+
+    def with_cells(self, cells: NDArray[Any]) -> "Chunk":
+        return self._replace(cells=cells)
+
+    def as_matrix(self) -> Any:
+        """An array or a CSR matrix over the same cells."""
+        if self.columns is None:
+            return self.cells.reshape(self.height, self.width)
+        from scipy.sparse import csr_array
+
+        starts = self.starts.astype(np.intc) if self.starts[-1] < 2**31 else self.starts
+        return csr_array((self.cells, self.columns, starts), shape=(self.height, self.width))
+
+    def toarray(self) -> NDArray[Any]:
+        return self.as_matrix() if self.columns is None else self.as_matrix().toarray()
+
+    def row_sums(self, cells: NDArray[Any]) -> NDArray[np.float64]:
+        """Of any values that lie as the cells do."""
+        sums, is_filled = np.zeros(self.height), np.diff(self.starts) > 0
+        sums[is_filled] = np.add.reduceat(cells, self.starts[:-1][is_filled], dtype=float)
+        return sums

@@ -1,0 +1,25 @@
+"""The private kernels, which the layers above reach through `Context.loops`."""
+
+from spikefast.kernels._chunks import (
+    add_moments,
+    add_times,
+    add_transposed_times,
+    empty_lanes,
+    shift_and_scale,
+)
+from spikefast.kernels._gram import dense_gram, sparse_gram
+from spikefast.kernels._lapack import Eigensystem
+from spikefast.kernels._log_normalize import log_normalize, solve_shares
+
+__all__ = [
+    "Eigensystem",
+    "add_moments",
+    "add_times",
+    "add_transposed_times",
+    "dense_gram",
+    "empty_lanes",
+    "log_normalize",
+    "shift_and_scale",
+    "solve_shares",
+    "sparse_gram",
+]

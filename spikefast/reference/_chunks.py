@@ -1,0 +1,33 @@
+"""What is done to the rows of a `Chunk`, on a dense copy of it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.chunk import Chunk
+
+
+def add_moments(chunk: Chunk, origin: Floats, sums: Floats) -> None:
+    cells = chunk.toarray()
+    with np.errstate(all="ignore"):
+        steps = (cells - origin) * (cells != 0)
+        sums += np.sum([steps, steps**2, abs(steps), cells != 0], axis=1).T
+
+
+def shift_and_scale(chunk: Chunk, origin: Floats, scales: Floats, out: NDArray[Any]) -> None:
+    columns = np.arange(len(out)) % chunk.width if chunk.columns is None else chunk.columns
+    out[:] = (chunk.cells - origin[columns]) * scales[columns]
+
+
+def empty_lanes(rows: int) -> NDArray[Any]:
+    return np.empty((rows, 16), np.float32)
+
+
+def add_times(chunk: Chunk, vectors: NDArray[Any], out: NDArray[Any]) -> None:
+    out += chunk.toarray() @ vectors
+
+
+def add_transposed_times(chunk: Chunk, vectors: NDArray[Any], out: NDArray[Any]) -> None:
+    out += chunk.toarray().T @ vectors

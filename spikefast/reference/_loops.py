@@ -1,0 +1,24 @@
+"""The private kernels, which the layers above reach through `Context.loops`."""
+
+from spikefast.reference._chunks import (
+    add_moments,
+    add_times,
+    add_transposed_times,
+    empty_lanes,
+    shift_and_scale,
+)
+from spikefast.reference._gram import Eigensystem, dense_gram, sparse_gram
+from spikefast.reference._log_normalize import log_normalize, solve_shares
+
+__all__ = [
+    "Eigensystem",
+    "add_moments",
+    "add_times",
+    "add_transposed_times",
+    "dense_gram",
+    "empty_lanes",
+    "log_normalize",
+    "shift_and_scale",
+    "solve_shares",
+    "sparse_gram",
+]

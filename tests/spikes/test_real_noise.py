@@ -1,0 +1,104 @@
+"""Noise as experiments have it, and what the result admits to."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import spikefast as sf
+
+
+def standardised_genotypes(rng, n, d):
+    alleles = rng.binomial(2, rng.uniform(0.001, 0.02, d), (n, d))
+    alleles = alleles[:, alleles.any(axis=0)]
+    return (alleles - alleles.mean(axis=0)) / alleles.std(axis=0)
+
+
+def autoregressive(rng, n, d):
+    return lfilter([1], [1, -0.99], rng.standard_normal((n, d + 500)))[:, 500:]
+
+
+def reads(rng, n, d, skipped=False):
+    rates = np.ones((n, d + 80))
+    rates[: n // 4 * skipped, d // 3 : d // 2 + 80] = 0.3
+    starts = rng.poisson(rates).cumsum(axis=1)
+    return starts[:, 80:] - starts[:, :-80]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [lambda rng, n, d: rng.poisson(0.01, (n, d)), standardised_genotypes, autoregressive, reads],
+    ids=["rare events", "rare genotypes", "autoregressive", "overlapping reads"],
+)
+@pytest.mark.parametrize("shape", [(80, 700), (500, 200)])
+@pytest.mark.statistical
+def test_false_alarms_are_rare(draw, shape):
+    rng = np.random.default_rng(0)
+    assert sum(sf.count_spikes(draw(rng, *shape), n_sim=1024).n_spikes > 0 for _ in range(40)) <= 4
+
+
+def test_signal_is_still_found_in_noise_that_carries_over():
+    rng = np.random.default_rng(0)
+    assert sf.count_spikes(reads(rng, 100, 600, skipped=True)).n_spikes == 1
+    assert (
+        sf.count_spikes(autoregressive(rng, 100, 400) + rng.normal(0, 25, (100, 1))).n_spikes == 1
+    )
+
+
+@pytest.mark.parametrize("shape", [1e6, 8])
+def test_many_modest_groups_are_counted_without_a_gap(shape):
+    rng = np.random.default_rng(0)
+    noise = rng.standard_normal((300, 3000)) * rng.gamma(shape, 1 / shape, 3000) ** 0.5
+    result = sf.count_spikes(noise + rng.normal(0, 0.28, (30, 3000))[np.arange(300) % 30])
+    assert 23 <= result.n_spikes <= 29
+
+
+@pytest.mark.parametrize("strengths", [[3] * 12, [30, 30, 30, 2], np.linspace(2, 1.3, 8)])
+def test_every_spike_is_over_its_threshold_and_no_other_eigenvalue_is(strengths):
+    spikes = sf.simulate.spikes_of_strength(150, 400, strengths)
+    result = sf.count_spikes(sf.simulate.spiked_gaussian(150, 400, spikes, rng=0))
+    stages, is_spike = result.stages, result.stages.stage <= len(strengths)
+    assert np.array_equal(stages.eigenvalue > stages.threshold, is_spike)
+    assert np.array_equal(stages.pvalue <= 0.01, is_spike)
+
+
+def test_clear_spikes_have_no_range():
+    counts = [
+        sf.count_spikes(sf.simulate.spiked_gaussian(100, 300, [90] * 9, rng=i)) for i in range(9)
+    ]
+    assert [result.n_spikes_range for result in counts].count((9, 9)) >= 8
+
+
+@pytest.mark.statistical
+def test_dropping_a_twentieth_of_real_samples_keeps_the_count_in_its_range(real_table):
+    rng, inside = np.random.default_rng(0), []
+    for name in [
+        "coverage/CDKN2A",
+        "coverage/KEAP1",
+        "coverage/TOY",
+        "coverage/FTL",
+        "counts/kidney1000",
+    ]:
+        data = real_table(name)
+        low, high = sf.count_spikes(data).n_spikes_range
+        for _ in range(10):
+            inside.append(
+                low <= sf.count_spikes(data.sample(frac=0.95, random_state=rng)).n_spikes <= high
+            )
+    assert np.mean(inside) >= 0.8
+
+
+def test_a_note_names_a_spike_that_is_one_feature():
+    frame = pd.DataFrame(sf.simulate.spiked_gaussian(200, 60, [40], rng=0)).add_prefix("m")
+    assert "single feature" not in str(sf.count_spikes(frame))
+    frame["m7"] *= 50
+    assert "in brackets: 1 (m7)." in str(sf.count_spikes(frame))
+
+
+@pytest.mark.parametrize("prior", [1, 0.01])
+def test_a_note_says_when_a_spike_follows_depth(prior):
+    counts = sf.simulate.clustered_counts(80, 3000, n_informative=0, depth_range=30, rng=0).counts
+    counts = np.random.default_rng(0).binomial(counts, 0.02)
+    logged = np.log(counts / counts.sum(axis=1, keepdims=True) * 1e4 + prior)
+    assert "Spike 1 follows depth" in str(sf.count_spikes(logged))
+    assert "follows depth" not in str(sf.count_spikes(counts))
