@@ -33,8 +33,7 @@ STEPS = {
     "noise floors": (PREPARE + "noise_floor", lambda _: 0.0),
     "stricter later stages": (RULE + "LATER_STAGES", 0),
     "pull of close spikes": (RULE + "LARGEST_PULL", 0),
-    "larger far gaps": (RULE + "FAR_FACTOR", 1),
-    "isolated far gaps": (RULE + "ISOLATION", 0),
+    "stricter far gaps": (RULE + "FREE_REACH", 10**6),
     "floor on the shape": (RULE + "FEWEST_NOISY_FEATURES", 0.01),
     "crowds": (RULE + "CROWD", 10**6),
 }
@@ -61,7 +60,6 @@ def experiments(rng: np.random.Generator) -> Iterator[Case]:
     for n, d in (80, 700), (500, 200):
         yield rng.poisson(0.01, (n, d)), 0, {}
         yield lfilter([1], [1, -0.99], rng.standard_normal((n, d + 500)))[:, 500:], 0, {}
-    yield sf.simulate.spiked_gaussian(100, 12, np.geomspace(1e6, 1e2, 5), rng=rng), 5, {}
 
 
 def boards(trials: int, seed: int) -> Iterator[tuple[str, list[list[bool]]]]:
@@ -81,6 +79,8 @@ def boards(trials: int, seed: int) -> Iterator[tuple[str, list[list[bool]]]]:
         yield "scoreboard", rows
         cases = [(case, grouped) for case in noiseboard.CASES.values() for grouped in (False, True)]
         yield "noiseboard", [verdicts(*case(rng, grouped)) for case, grouped in cases * trials]
+        genes = sorted(Path(os.environ["SPIKEFAST_DATA"]).glob("coverage/*.tsv.gz"))
+        yield "real genes", [verdicts(sf.io.read_matrix(gene), range(2, 26), {}) for gene in genes]
     for name, draw, repeats in ("other noises", other_noises, 1), ("experiments", experiments, 2):
         yield name, [verdicts(*case) for _ in range(repeats * trials) for case in draw(rng)]
 

@@ -12,7 +12,7 @@ _MODULES = ("hc", "io", "kernels", "methods", "plot", "reference", "simulate", "
 _HOMES = {
     "Clustering": "_clusters.result",
     "Discrete": "_theory.discrete",
-    "GoodnessOfFit": "_clusters.nb_test",
+    "GoodnessOfFit": "_clusters.screen_nb",
     "MarchenkoPastur": "_theory.marchenko_pastur",
     "NoiseLaw": "_theory.law",
     "PointMass": "_theory.discrete",
@@ -30,7 +30,7 @@ _HOMES = {
     "hc_threshold": "hc._threshold",
     "higher_criticism": "hc._statistics",
     "ifpca": "_clusters.ifpca",
-    "nb_goodness_of_fit": "_clusters.nb_test",
+    "nb_goodness_of_fit": "_clusters.screen_nb",
     "noise_moments": "_theory.moments",
     "pca": "_pca.pca",
     "psi_envelope": "_spikes.envelope",

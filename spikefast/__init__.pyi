@@ -11,9 +11,9 @@ from spikefast._batch.many import count_spikes_many as count_spikes_many
 from spikefast._batch.results import SpikeCounts as SpikeCounts
 from spikefast._clusters.error import clustering_error as clustering_error
 from spikefast._clusters.ifpca import ifpca as ifpca
-from spikefast._clusters.nb_test import GoodnessOfFit as GoodnessOfFit
-from spikefast._clusters.nb_test import nb_goodness_of_fit as nb_goodness_of_fit
 from spikefast._clusters.result import Clustering as Clustering
+from spikefast._clusters.screen_nb import GoodnessOfFit as GoodnessOfFit
+from spikefast._clusters.screen_nb import nb_goodness_of_fit as nb_goodness_of_fit
 from spikefast._decomposition.prepare import spectrum as spectrum
 from spikefast._decomposition.spectrum import Spectrum as Spectrum
 from spikefast._pca.pca import PrincipalComponents as PrincipalComponents

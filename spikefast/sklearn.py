@@ -1,12 +1,11 @@
 """Estimators for scikit-learn."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from spikefast._clusters.ifpca import ifpca
 from spikefast._matrix.inputs import as_matrix
-from spikefast._matrix.kinds import choose_transform
 from spikefast._pca.pca import fit_components
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Context
@@ -21,8 +20,6 @@ from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 __all__ = ["IFPCA", "SpikePCA"]
-
-_INPUT = {"accept_sparse": ("csr", "csc")}
 
 
 class SpikePCA(PCA):
@@ -77,7 +74,7 @@ class SpikePCA(PCA):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, covariates: Any = None) -> Any:
-        matrix, dtype = self._checked(X, reset=True, ensure_min_samples=2)
+        matrix, dtype = _checked(self, X, reset=True, ensure_min_samples=2)
         counter = Rule(Context.of(_seed(self.random_state)), self.noise, self.rule, self.alpha)
         least = check_count("min_components", self.min_components, least=0)
         result = fit_components(
@@ -98,7 +95,7 @@ class SpikePCA(PCA):
 
     def transform(self, X: Any, covariates: Any = None) -> Any:
         check_is_fitted(self)
-        matrix, dtype = self._checked(X, reset=False)
+        matrix, dtype = _checked(self, X, reset=False)
         scores = self.result_.project(matrix, covariates=covariates, correct=False)
         return (scores / self._spreads).astype(dtype)
 
@@ -109,7 +106,7 @@ class SpikePCA(PCA):
     def score_samples(self, X: Any) -> Any:
         """The log-likelihood of each prepared sample, under probabilistic PCA."""
         check_is_fitted(self)
-        matrix, _ = self.result_._prepare(self._checked(X, reset=False)[0], None)
+        matrix, _ = self.result_._prepare(_checked(self, X, reset=False)[0], None)
         steps = (matrix.transformed(slice(None)).toarray() - self.mean_) * self.result_.scales
         precision = self.get_precision()
         constant = len(precision) * np.log(2 * np.pi) - np.linalg.slogdet(precision)[1]
@@ -120,13 +117,6 @@ class SpikePCA(PCA):
         spreads = np.sqrt(self.result_.explained_variance)
         return np.where(spreads > 0, spreads, 1) if self.whiten else 1
 
-    def _checked(self, X: Any, **options: Any) -> tuple[Any, Any]:
-        """A Matrix that keeps the samples' names, and the type of the output."""
-        values = validate_data(self, X, **_INPUT, **options)
-        matrix = as_matrix(values, Context.of(), fewest_samples=1)
-        names = X.index if hasattr(X, "iloc") else None
-        return matrix.view(sample_names=names), np.float32 if values.dtype == np.float32 else float
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.array_api_support = False
@@ -136,50 +126,62 @@ class SpikePCA(PCA):
 class IFPCA(ClusterMixin, BaseEstimator):
     """Clustering by `spikefast.ifpca`.
 
-    `screen="auto"` is "nb" for what can be read counts, and "ks" for anything else. After fitting
-    it has `labels_`, `embedding_`, `selected_`, `pvalues_`, `screen_` and the whole `result_`.
+    Parameters
+    ----------
+    n_clusters
+        How many, or None to have it chosen.
+    preprocess
+        The `transform` of `spikefast.ifpca`.
+    screen, equalize, n_genes, embedding, partition, n_sim, n_restarts
+        As for `spikefast.ifpca`. Covariates belong to samples, so they go to `fit`.
+    random_state
+        The seed.
+
+    Attributes
+    ----------
+    result_ : Clustering
+        The whole result.
+    labels_, n_clusters_, embedding_, selected_, pvalues_, markers_, screen_
+        Parts of it. The papers' screens leave `markers_` as None.
     """
 
     def __init__(
         self,
-        n_clusters: int = 2,
+        n_clusters: int | None = 2,
         *,
         screen: Any = "auto",
+        preprocess: Any = "auto",
+        equalize: bool = True,
         n_genes: Any = None,
         embedding: Any = None,
+        partition: Any = None,
         n_sim: int | None = None,
         n_restarts: int = 30,
         random_state: Any = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.screen = screen
+        self.preprocess = preprocess
+        self.equalize = equalize
         self.n_genes = n_genes
         self.embedding = embedding
+        self.partition = partition
         self.n_sim = n_sim
         self.n_restarts = n_restarts
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> "IFPCA":
-        X = validate_data(self, X, ensure_min_samples=2, **_INPUT)
-        self.screen_ = screen = (
-            self.screen
-            if self.screen != "auto"
-            else "nb"
-            if choose_transform(as_matrix(X, Context.of()))
-            else "ks"
-        )
+    def fit(self, X: Any, y: Any = None, covariates: Any = None) -> "IFPCA":
+        matrix, _ = _checked(self, X, reset=True, ensure_min_samples=2)
+        options = self.get_params()
+        options |= {"transform": options.pop("preprocess"), "covariates": covariates}
+        options["rng"] = _seed(options.pop("random_state"))
         self.result_ = result = ifpca(
-            X,
-            self.n_clusters,
-            cast(Any, screen),
-            n_genes=self.n_genes,
-            embedding=self.embedding,
-            n_sim=self.n_sim,
-            n_restarts=self.n_restarts,
-            rng=_seed(self.random_state),
+            matrix.view(feature_names=getattr(X, "columns", None)), **options
         )
         self.labels_, self.embedding_ = result.labels.copy(), result.embedding.copy()
         self.selected_, self.pvalues_ = result.selected.copy(), result.pvalues.copy()
+        self.n_clusters_, self.screen_ = result.n_clusters, self.screen
+        self.markers_ = getattr(result, "markers", None)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -187,6 +189,14 @@ class IFPCA(ClusterMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.positive_only = self.screen == "nb"
         return tags
+
+
+def _checked(estimator: Any, X: Any, **options: Any) -> tuple[Any, Any]:
+    """A Matrix that keeps the samples' names, and the type of the output."""
+    values = validate_data(estimator, X, accept_sparse=("csr", "csc"), **options)
+    matrix = as_matrix(values, Context.of(), fewest_samples=1)
+    names = X.index if hasattr(X, "iloc") else None
+    return matrix.view(sample_names=names), np.float32 if values.dtype == np.float32 else float
 
 
 def _seed(random_state: Any) -> int:

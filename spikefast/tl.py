@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from spikefast._clusters import ifpca as clusters
+from spikefast._clusters.markers import MarkerTests
 from spikefast._matrix.inputs import checked_values
 from spikefast._matrix.matrix import Matrix
 from spikefast._matrix.transforms import Transform
 from spikefast._pca.pca import fit_components
-from spikefast._runtime.arrays import Mask
+from spikefast._runtime.arrays import Mask, records
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.extras import require
 from spikefast._runtime.streams import Seed
@@ -104,21 +105,41 @@ def pca(
 
 def ifpca(
     adata: Any,
-    n_clusters: int,
+    n_clusters: int | None = None,
     *,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
     layer: str | None = None,
     mask_var: Any = None,
     key_added: str = "ifpca",
     copy: bool = False,
     **options: Any,
 ) -> Any:
-    """Cluster the raw counts in `adata.X` or a layer. The options go to `spikefast.ifpca`.
+    """Cluster the cells, and store their markers where scanpy's plots look for them.
 
     It sets `obs[key]`, `obsm["X_" + key]`, `var[key + "_selected"]`, `var[key + "_pvalue"]` and
-    `uns[key]`. A gene that is masked or not tested has the p-value 1. Returns a copy if `copy`.
+    `uns[key]`. A gene that is masked or not tested has the p-value 1. The markers go to
+    `uns["rank_genes_groups"]`, or under another key to `uns["rank_genes_groups_" + key]`.
+
+    Parameters
+    ----------
+    adata
+        An AnnData, best with raw counts.
+    layer, mask_var, key_added, copy
+        As for `count_spikes`.
+    n_clusters, transform, covariates, equalize, **options
+        As for `spikefast.ifpca`.
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if `copy`.
     """
     data, mask = _select(adata, layer, mask_var)
-    result = clusters.ifpca(data, n_clusters, **options)
+    result = clusters.ifpca(
+        data, n_clusters, transform=transform, covariates=covariates, equalize=equalize, **options
+    )
     adata = adata.copy() if copy else adata
     names = [str(label) for label in range(result.labels.max() + 1)]
     adata.obs[key_added] = require("pandas", extra="anndata").Categorical.from_codes(
@@ -131,9 +152,33 @@ def ifpca(
     adata.uns[key_added] = {
         "nothing_stands_out": result.nothing_stands_out,
         "at_cap": result.at_cap,
+        "n_clusters": result.n_clusters,
         "params": _storable(result.settings, layer, mask_var),
     }
+    if result.candidates is not None:
+        adata.uns[key_added]["candidates"] = result.candidates.copy()
+    if result._tests is not None:
+        params = {"groupby": key_added, "reference": "rest", "method": "t-test", "use_raw": False}
+        params |= {"corr_method": "benjamini-hochberg"} | ({"layer": layer} if layer else {})
+        key = "rank_genes_groups" + f"_{key_added}" * (key_added != "ifpca")
+        adata.uns[key] = {"params": params, **_ranked(result._tests, result.feature_names)}
     return adata if copy else None
+
+
+def _ranked(tests: MarkerTests, gene_names: Any) -> dict[str, Any]:
+    """As scanpy holds them: records with a field for each cluster, whose best genes come first."""
+    order, fields = (
+        np.argsort(-tests.statistics, axis=0),
+        list(map(str, range(tests.pvalues.shape[1]))),
+    )
+    numbers = {"scores": tests.statistics, "logfoldchanges": tests.log2_folds}
+    numbers |= {"pvals": tests.pvalues, "pvals_adj": tests.qvalues}
+    tables = {key: np.take_along_axis(table, order, 0) for key, table in numbers.items()}
+    tables["names"] = np.asarray(gene_names, object)[tests.genes[order]]
+    return {
+        key: records(dict(zip(fields, table.T, strict=True))).copy()
+        for key, table in tables.items()
+    }
 
 
 def _select(adata: Any, layer: str | None, mask_var: Any) -> tuple[Matrix, Mask | slice]:

@@ -98,7 +98,7 @@ def test_the_fast_path_does_not_import_the_reference():
 def test_every_way_to_decompose_takes_the_same_keywords():
     rivals = [getattr(sf.methods, name) for name in sf.methods.__all__ if name.islower()]
     calls = [sf.count_spikes, sf.pca, sf.spectrum, sf.fit_noise, sf.psi_envelope, *rivals]
-    for call in *calls, sf.count_spikes_many, sf.tl.count_spikes, sf.tl.pca:
+    for call in *calls, sf.count_spikes_many, sf.tl.count_spikes, sf.tl.pca, sf.ifpca, sf.tl.ifpca:
         defaults = {name: p.default for name, p in signature(call).parameters.items()}
         assert (
             defaults.items() >= {"transform": "auto", "covariates": None, "equalize": True}.items()

@@ -89,8 +89,8 @@ def test_the_rivals(matrix, name):
 
 @given(
     matrices(),
-    st.integers(1, 4),
-    st.sampled_from(["nb", "ks"]),
+    st.none() | st.integers(1, 4),
+    st.sampled_from(["auto", "nb", "ks"]),
     st.sampled_from([None, "standardized", "slides"]),
 )
 def test_clustering(matrix, n_clusters, screen, embedding):
@@ -98,7 +98,7 @@ def test_clustering(matrix, n_clusters, screen, embedding):
         result = sf.ifpca(matrix, n_clusters, screen, embedding=embedding, n_sim=39, n_restarts=2)
         assert np.isfinite(result.embedding).all()
         assert ((result.pvalues > 0) & (result.pvalues <= 1)).all()
-        assert result.labels.max() < n_clusters
+        assert result.n_clusters <= (n_clusters or len(result.labels))
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,7 @@ def test_the_clustering_plots_show_the_result(ax):
     result = sf.ifpca(counts, 2)
     scatter, curve, band, errors = ax.figure.subplots(1, 4)
     assert sum(len(points.get_offsets()) for points in result.plot(scatter).collections) == 60
+    assert sf.plot.markers(result, 3, ax=ax).images[0].get_array().shape == (6, 60)
     threshold = line(sf.plot.hc_curve(result, ax=curve), "Threshold")
     assert threshold.get_xdata()[0] == result.selected.sum()
     sf.plot.residuals(np.repeat([50, 400], 30) + np.arange(60), ax=band)

@@ -2,18 +2,22 @@
 
 from argparse import Namespace
 
+from spikefast import plot
 from spikefast._cli import outputs
-from spikefast._cli.inputs import read_one, say
+from spikefast._cli.inputs import preparation, read_one, say
 from spikefast._clusters.ifpca import ifpca
 
 
 def run(options: Namespace) -> bool:
-    outputs.check_outputs(options, options.genes)
-    table = read_one(options)
+    if options.screen != "auto" and (options.markers or options.heatmap):
+        raise ValueError("--markers and --heatmap need the default screen")
+    outputs.check_outputs(options, options.genes, options.markers, options.heatmap)
+    matrix = read_one(options)
     result = ifpca(
-        table,
+        matrix,
         options.clusters,
         options.screen,
+        **preparation(options),
         n_genes=options.n_genes,
         rng=options.seed,
         workers=options.workers,
@@ -21,13 +25,24 @@ def run(options: Namespace) -> bool:
     say(result)
     header = ["sample", "cluster", *(f"PC{i + 1}" for i in range(result.embedding.shape[1]))]
     rows = enumerate(zip(result.labels.tolist(), result.embedding.round(6).tolist(), strict=True))
-    samples = [[table.sample(i), label, *point] for i, (label, point) in rows]
+    samples = [[matrix.sample(i), label, *point] for i, (label, point) in rows]
     outputs.write_table([header, *samples], options.out)
     if options.genes:
         genes = [
-            [table.feature(j), float(f"{result.pvalues[j]:.4g}"), bool(result.selected[j])]
+            [matrix.feature(j), _short(result.pvalues[j]), bool(result.selected[j])]
             for j in result.ranking
         ]
         outputs.write_table([["gene", "pvalue", "selected"], *genes], options.genes)
+    if options.markers:
+        markers = [list(map(_short, row)) for row in result.markers.tolist()]
+        outputs.write_table([result.markers.dtype.names or (), *markers], options.markers)
     outputs.write_plot(result.plot, options.plot)
+    if options.heatmap and not (result.markers.direction == "up").any():
+        say("No gene is surely raised in any cluster, so there is no heatmap.")
+    else:
+        outputs.write_plot(lambda ax: plot.markers(result, ax=ax), options.heatmap, (7, 7))
     return True
+
+
+def _short(cell: object) -> object:
+    return float(f"{cell:.4g}") if isinstance(cell, float) else cell

@@ -102,7 +102,21 @@ def _parser() -> argparse.ArgumentParser:
     pca.add_argument("--samples", type=Path, help="a table of samples, for --color and --shape")
     pca.add_argument("--color", metavar="COLUMN", help="colour the plot by this column")
     pca.add_argument("--shape", metavar="COLUMN", help="choose the plot's markers by this column")
-    for sub in count, compare, pca:
+
+    cluster = command("cluster", "Cluster the samples of one file, and find each cluster's genes.")
+    cluster.add_argument("file", type=Path, metavar="FILE")
+    cluster.add_argument("-k", "--clusters", type=int, metavar="K", help="chosen, by default")
+    cluster.add_argument(
+        "--screen", choices=["auto", "nb", "ks"], default="auto", help="nb and ks are the papers'"
+    )
+    cluster.add_argument("--n-genes", type=int, help="keep this many, instead of a threshold")
+    cluster.add_argument("--genes", type=Path, help="also write each gene's p-value to this file")
+    cluster.add_argument(
+        "--markers", type=Path, help="also write each cluster's genes to this file"
+    )
+    cluster.add_argument("--heatmap", type=Path, help="draw those genes: a .png, .pdf or .svg file")
+
+    for sub in count, compare, pca, cluster:
         sub.add_argument(
             "--transform",
             choices=["auto", "log10", "log-normalize", "standardize", "none"],
@@ -118,15 +132,6 @@ def _parser() -> argparse.ArgumentParser:
             action="store_false",
             help="do not weight the samples by their noise",
         )
-
-    cluster = command("cluster", "Cluster the samples of one file of raw counts, by IF-PCA.")
-    cluster.add_argument("file", type=Path, metavar="FILE")
-    cluster.add_argument("-k", "--clusters", type=int, required=True, metavar="K")
-    cluster.add_argument(
-        "--screen", choices=["nb", "ks"], default="nb", help="ks for continuous data"
-    )
-    cluster.add_argument("--n-genes", type=int, help="keep this many, instead of a threshold")
-    cluster.add_argument("--genes", type=Path, help="also write each gene's p-value to this file")
 
     commands.add_parser("demo", help="Count and cluster simulated data.")
     return parser

@@ -13,13 +13,16 @@ from typing import Any
 from spikefast._runtime.extras import require
 
 PLOT_FORMATS = (".png", ".pdf", ".svg")
+Size = tuple[float, float]
+SIZE = 6.2, 4.0  # inches
 
 
 def check_outputs(
     options: Namespace, *more: Path | None, files: Iterable[Path] = (), ours: Iterable[Path] = ()
 ) -> None:
     """Refuse before any work is done. Not even --force replaces an input."""
-    _check_plot(options.plot)
+    for flag in "plot", "heatmap":
+        _check_plot(flag, vars(options).get(flag))
     paths = [path.resolve() for path in (options.out, options.plot, *more) if path is not None]
     inputs = [*files, *filter(None, map(vars(options).get, ("file", "covariates", "samples")))]
     sources, replaceable = {path.resolve() for path in inputs}, {path.resolve() for path in ours}
@@ -34,10 +37,10 @@ def check_outputs(
             raise ValueError(f"{path} exists. Choose another name, or replace it with --force")
 
 
-def _check_plot(path: Path | None) -> None:
+def _check_plot(flag: str, path: Path | None) -> None:
     if path is not None:
         if path.suffix.lower() not in PLOT_FORMATS:
-            raise ValueError(f"--plot must end in one of {', '.join(PLOT_FORMATS)}")
+            raise ValueError(f"--{flag} must end in one of {', '.join(PLOT_FORMATS)}")
         require("matplotlib", extra="cli")
 
 
@@ -65,14 +68,14 @@ def write_table(rows: Iterable[Iterable[Any]], path: Path | None) -> None:
         replace(path, text.encode())
 
 
-def write_plot(draw: Callable[[Any], object], path: Path | None) -> None:
+def write_plot(draw: Callable[[Any], object], path: Path | None, size: Size = SIZE) -> None:
     if path is not None:
-        replace(path, render(draw, path))
+        replace(path, render(draw, path, size))
 
 
-def render(draw: Callable[[Any], object], path: Path) -> bytes:
+def render(draw: Callable[[Any], object], path: Path, size: Size = SIZE) -> bytes:
     """draw(ax) goes on a figure of its own, which needs no screen."""
-    figure = require("matplotlib.figure", extra="cli").Figure((6.2, 4.0), layout="constrained")
+    figure = require("matplotlib.figure", extra="cli").Figure(size, layout="constrained")
     draw(figure.subplots())
     image = io.BytesIO()
     figure.savefig(image, format=path.suffix[1:].lower(), dpi=200)

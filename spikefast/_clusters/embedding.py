@@ -10,8 +10,8 @@ from spikefast._matrix.transforms import FittedTransform
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import Chunk
 
-Embedding: TypeAlias = Literal["log", "standardized", "slides"]
-EMBEDDINGS = ("log", "standardized", "slides")
+Embedding: TypeAlias = Literal["pca", "log", "standardized", "slides"]
+EMBEDDINGS = ("pca", "log", "standardized", "slides")
 EXTRA_COMPONENTS = 2
 
 

@@ -1,4 +1,4 @@
-"""IF-PCA: screen the genes, threshold, embed, and run k-means."""
+"""IF-PCA: screen the genes, set a threshold by Higher Criticism, embed, and partition."""
 
 from concurrent.futures import Executor
 from typing import Any, Literal
@@ -6,36 +6,44 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._clusters.counts import relative_depths, thinning
+from spikefast._clusters import markers
 from spikefast._clusters.embedding import EMBEDDINGS, Embedding, embed
 from spikefast._clusters.error import clustering_error
-from spikefast._clusters.kmeans import kmeans
-from spikefast._clusters.ks_test import ks_screen
-from spikefast._clusters.nb_test import fit_and_test
+from spikefast._clusters.kmeans import in_order, kmeans
+from spikefast._clusters.partition import is_one_cloud, partition, rank_numbers
 from spikefast._clusters.result import STANDS_OUT, Clustering
-from spikefast._clusters.screen import Screen
+from spikefast._clusters.screen_crossfit import crossfit_screen
+from spikefast._clusters.screen_ks import ks_screen
+from spikefast._clusters.screen_nb import nb_screen
+from spikefast._clusters.study import Screen, Study
 from spikefast._matrix.inputs import as_matrix
-from spikefast._matrix.kinds import check_counts
+from spikefast._matrix.kinds import check_counts, choose_transform
 from spikefast._matrix.matrix import Matrix
-from spikefast._runtime.arrays import Floats, Ints, Mask, frozen
+from spikefast._matrix.redundancy import identical_samples
+from spikefast._matrix.transforms import TRANSFORMS, Transform
+from spikefast._runtime.arrays import Floats, Ints, Records, frozen
 from spikefast._runtime.checks import check_choice, check_count
 from spikefast._runtime.context import Backend, Context
-from spikefast._runtime.streams import Seed, stream_key
-from spikefast._runtime.underflow import may_underflow
-from spikefast.hc._statistics import HigherCriticism, higher_criticism
-from spikefast.hc._threshold import threshold_search
+from spikefast._runtime.streams import Seed
+from spikefast.hc import higher_criticism, threshold_search
 
+SCREENS = {"auto": crossfit_screen, "nb": nb_screen, "ks": ks_screen}
+DEFAULT_EMBEDDINGS: dict[str, Embedding] = {"auto": "pca", "nb": "log", "ks": "standardized"}
 ENOUGH_GENES = 2000
+MOST_CLUSTERS = 1000
 
 
-@may_underflow
 def ifpca(
     counts: Any,
-    n_clusters: int,
-    screen: Literal["nb", "ks"] = "nb",
+    n_clusters: int | None = None,
+    screen: Literal["auto", "nb", "ks"] = "auto",
     *,
+    transform: Transform = "auto",
+    covariates: Any = None,
+    equalize: bool = True,
     n_genes: int | Literal["all"] | None = None,
     embedding: Embedding | None = None,
+    partition: Literal["graph", "kmeans"] | None = None,
     size_factors: ArrayLike | None = None,
     min_reads: int = 50,
     n_sim: int | None = None,
@@ -45,124 +53,66 @@ def ifpca(
     workers: int | None = None,
     backend: Backend = "fast",
 ) -> Clustering:
-    """Cluster the samples of a samples x genes table, on the genes that one law does not fit.
+    """Cluster the samples, and find the genes that carry the clusters.
 
     Parameters
     ----------
     counts
-        Raw read counts, unfiltered; or any continuous values, with `screen="ks"`.
+        Samples x genes: raw read counts, unfiltered, or continuous values such as log CPM.
+    n_clusters
+        How many. By default it is chosen, and may be 1.
     screen
-        "nb" tests each gene against the negative binomial, and "ks" against the normal law.
+        "auto" tests each gene against clusters that the other genes make. The papers' screens
+        test how a gene fits one law: "nb" the negative binomial, and "ks" the normal.
+    transform, covariates, equalize
+        As for `count_spikes`. The papers' screens take no transform and no covariates.
     n_genes
-        Keep this many genes, instead of letting Higher Criticism choose. "all" skips the screen,
-        which gives classical PCA.
+        Keep this many genes, instead of letting Higher Criticism choose. "all" skips the screen.
     embedding
-        "log" (the default for "nb") is K + 2 scores of log(1 + calibrated counts). "standardized"
-        (the default for "ks") is Jin and Wang's K - 1 singular vectors. "slides" is K - 1 of the
-        uncentred counts, as Jin and Zhang print it; it clusters at chance.
+        "pca" (the default for "auto") is scores as `pca` prepares them. "log" (for "nb") is K + 2
+        scores of log(1 + calibrated counts). "standardized" (for "ks") is Jin and Wang's K - 1
+        singular vectors. "slides" is K - 1 of the uncentred counts; it clusters at chance.
+    partition
+        "graph", the default for the embedding "pca", or "kmeans", the default for the others.
     size_factors
-        The samples' relative depths, if not their library sizes. Only for "nb".
+        For counts, the samples' relative depths, if they are not to be estimated.
     min_reads
-        Genes with fewer reads in all are left out. Only for "nb".
+        For counts, genes with fewer reads in all are not tested.
     n_sim
-        Replicates of the screen. The default is enough for the threshold.
+        Replicates of the papers' screens. The default is enough for the threshold.
     n_restarts
-        Starts of k-means.
+        Starts of `partition="kmeans"`.
     executor
-        Any `concurrent.futures.Executor`, to test the blocks of genes on. Only for "nb".
+        Any `concurrent.futures.Executor`, on which "nb" tests its blocks of genes.
     rng, workers, backend
         As for `count_spikes`.
+
+    Returns
+    -------
+    Clustering
     """
-    is_counts = check_choice("screen", screen, ("nb", "ks")) == "nb"
-    embedding = embedding or ("log" if is_counts else "standardized")
-    check_choice("embedding", embedding, EMBEDDINGS if is_counts else EMBEDDINGS[1:])
-    if n_genes not in (None, "all"):
-        check_count("n_genes", n_genes)
-    check_count("min_reads", min_reads, least=0)
-    check_count("n_restarts", n_restarts, most=10**5)
+    embedding = embedding or DEFAULT_EMBEDDINGS[check_choice("screen", screen, SCREENS)]
+    check_choice("embedding", embedding, EMBEDDINGS)
+    partition = partition or ("graph" if embedding == "pca" else "kmeans")
     context = Context.of(rng, workers, backend)
-    matrix = as_matrix(counts, context)
-    n, p = matrix.shape
-    if check_count("n_clusters", n_clusters) > n:
-        raise ValueError(f"more clusters than samples: n_clusters is {n_clusters}, for {n} samples")
-
-    tested, depths = (
-        _counts_worth_testing(matrix, size_factors, min_reads)
-        if is_counts
-        else _varying(matrix, size_factors)
-    )
-    genes = np.flatnonzero(tested)
-    if n_genes == "all":
-        found = Screen(np.ones(len(genes)), np.zeros(len(genes)))
-    elif is_counts:
-        fit = fit_and_test(matrix, genes, n_sim, context, executor, thinning(depths))
-        found = Screen(fit.pvalues, fit.scores)
-    else:
-        found = ks_screen(matrix, genes, n_sim, context)
-    ranking = genes[np.lexsort((-found.scores, found.pvalues))]
-
-    search = evidence = None
-    if n_genes is None:
-        search = threshold_search(found.pvalues, n, shared_draws=found.shared_draws)
-        # HC+ would pass over the p-values under 1/N, which in a small panel may be half of them.
-        evidence = higher_criticism(found.pvalues.clip(min(1.001 / len(genes), 1)), plus=True)
-        kept = ranking[: search.n_kept]
-    else:
-        kept = ranking if n_genes == "all" else ranking[:n_genes]
     settings = {
         "n_clusters": n_clusters,
-        "screen": screen,
-        "n_genes": n_genes,
+        "screen": check_choice("screen", screen, SCREENS),
+        "transform": check_choice("transform", transform, TRANSFORMS),
+        "covariates": covariates,
+        "equalize": equalize,
+        "n_genes": n_genes if n_genes in (None, "all") else check_count("n_genes", n_genes),
         "embedding": embedding,
+        "partition": check_choice("partition", partition, ("graph", "kmeans")),
         "size_factors": size_factors,
-        "min_reads": min_reads,
+        "min_reads": check_count("min_reads", min_reads, least=0),
         "n_sim": n_sim,
-        "n_restarts": n_restarts,
-        "rng": context.seed,
-        "backend": backend,
+        "n_restarts": check_count("n_restarts", n_restarts, most=10**5),
+        **context.settings,
     }
-    used = ranking[: _n_embedded(len(kept), len(ranking), evidence, embedding)]
-    points, labels = cluster_on(matrix, used, depths, settings, context)
-
-    pvalues = np.ones(p)
-    pvalues[genes] = found.pvalues
-    return Clustering(
-        labels=frozen(labels),
-        embedding=frozen(points),
-        selected=frozen(np.isin(np.arange(p), kept)),
-        embedded=frozen(np.isin(np.arange(p), used)),
-        pvalues=frozen(pvalues),
-        tested=frozen(tested),
-        ranking=frozen(ranking),
-        size_factors=frozen(depths),
-        search=search,
-        evidence=evidence,
-        sample_names=matrix.sample_names,
-        feature_names=matrix.feature_names,
-        settings=settings,
-    )
-
-
-def _n_embedded(
-    n_kept: int, n_tested: int, evidence: HigherCriticism | None, embedding: Embedding
-) -> int:
-    """A gene can carry clusters and still fit one law, so a short selection is not enough."""
-    if evidence is None:
-        return n_kept
-    if evidence.pvalue > STANDS_OUT:
-        return n_tested
-    return max(n_kept, min(n_tested // 5, ENOUGH_GENES)) if embedding == "log" else n_kept
-
-
-def cluster_on(
-    matrix: Matrix, genes: Ints, depths: Floats, settings: dict[str, Any], context: Context
-) -> tuple[Floats, Ints]:
-    """The embedding of these genes, and its k-means labels."""
-    n_clusters = settings["n_clusters"]
     with context.active():
-        points = embed(matrix, np.sort(genes), depths, settings["embedding"], n_clusters)
-    starts = np.random.default_rng(stream_key(context.seed))
-    return points, kmeans(points, n_clusters, settings["n_restarts"], starts)
+        study = _study(as_matrix(counts, context), settings, executor)
+        return _cluster(study, settings)
 
 
 def errors_by_size(
@@ -176,29 +126,150 @@ def errors_by_size(
     if n_genes is None:
         n_genes = np.geomspace(min(5, len(ranking)), len(ranking), 20).round()
     sizes = np.unique(np.clip(n_genes, 1, len(ranking)).astype(int))
-    runs = (
-        cluster_on(matrix, ranking[:k], result.size_factors, result.settings, context)
-        for k in sizes
-    )
+    with context.active():
+        study = _study(matrix, result.settings, None)
+        runs = [_cluster_on(study, ranking[:k], result.n_clusters, result.settings) for k in sizes]
     return sizes, [clustering_error(labels, truth) for _, labels in runs]
 
 
-def _counts_worth_testing(
-    matrix: Matrix, size_factors: ArrayLike | None, min_reads: int
-) -> tuple[Mask, Floats]:
-    check_counts(matrix, 'use ifpca with screen="ks"')
-    depths = relative_depths(matrix, size_factors)
+def _study(matrix: Matrix, settings: dict[str, Any], executor: Executor | None) -> Study:
+    """Check the data for the screen, and leave out the genes that cannot be tested."""
+    screen, transform, n = settings["screen"], settings["transform"], matrix.shape[0]
+    wanted = settings["n_clusters"]
+    if wanted is not None and check_count("n_clusters", wanted, most=MOST_CLUSTERS) > n:
+        raise ValueError(f"more clusters than samples: n_clusters is {wanted}, for {n} samples")
+    if settings["covariates"] is not None and (screen, settings["embedding"]) != ("auto", "pca"):
+        raise ValueError('covariates need screen="auto" and embedding="pca"')
+    implied = {"nb": "log-normalize", "ks": None}.get(screen, transform)
+    if transform not in ("auto", implied):
+        raise ValueError(f'screen="{screen}" takes the values as they are, with no transform')
+    if implied == "auto":
+        has_depths = settings["size_factors"] is not None
+        implied = "log-normalize" if has_depths else choose_transform(matrix)
+    preparation = {"transform": implied, **{k: settings[k] for k in ("covariates", "equalize")}}
+
     means, _, _, is_constant = matrix.moments
-    tested = ~is_constant & (means * len(depths) >= min_reads - 1e-6)
-    if not tested.any():
-        raise ValueError(f"no gene varies between samples and has min_reads={min_reads} reads")
-    return tested, depths
-
-
-def _varying(matrix: Matrix, size_factors: ArrayLike | None) -> tuple[Mask, Floats]:
-    if size_factors is not None:
-        raise ValueError('size_factors are for counts, not for screen="ks"')
-    varies = ~matrix.moments.is_constant
-    if not varies.any():
+    tested, depths = ~is_constant, np.ones(n)
+    if implied == "log-normalize":
+        check_counts(matrix, 'use screen="auto" and transform="auto"')
+        depths = _relative_depths(matrix, settings["size_factors"])
+        matrix = matrix if settings["size_factors"] is None else matrix.view(depths=depths)
+        tested &= means * n >= settings["min_reads"] - 1e-6
+        if not tested.any():
+            raise ValueError(
+                f"no gene varies between samples and has min_reads={settings['min_reads']} reads"
+            )
+    elif settings["size_factors"] is not None or settings["embedding"] == "log":
+        raise ValueError('size_factors and embedding="log" are for counts, not continuous data')
+    elif not tested.any():
         raise ValueError("no feature varies between samples")
-    return varies, np.ones(matrix.shape[0])
+    return Study(matrix, tested, depths, preparation, settings["n_sim"], executor)
+
+
+def _relative_depths(matrix: Matrix, size_factors: ArrayLike | None) -> Floats:
+    """Each sample's depth over the mean depth: from the library sizes, or the user's own."""
+    depths = (matrix.unmasked or matrix).totals()
+    if len(empty := np.flatnonzero(depths == 0)):
+        names = ", ".join(repr(matrix.sample(i)) for i in empty[:10])
+        raise ValueError(f"drop the empty samples, which have no reads: {names}")
+    if size_factors is None:
+        return depths / depths.mean()
+    if matrix.sample_names is not None and hasattr(size_factors, "reindex"):
+        size_factors = size_factors.reindex(matrix.sample_names)  # a Series goes by name
+    factors = np.asarray(size_factors, dtype=float)
+    if factors.shape != depths.shape or not (np.isfinite(factors) & (factors > 0)).all():
+        raise ValueError(
+            f"size_factors must be {len(depths)} positive numbers, one for each sample"
+        )
+    return factors / factors.mean()
+
+
+def _cluster(study: Study, settings: dict[str, Any]) -> Clustering:
+    (n, p), genes, n_genes = study.matrix.shape, study.genes, settings["n_genes"]
+    n_clusters, candidates = settings["n_clusters"], None
+    if n_clusters is None:
+        n_clusters, candidates = _choose_number(study)
+
+    if n_genes == "all":
+        found = Screen(np.ones(len(genes)), np.zeros(len(genes)))
+    else:
+        found = SCREENS[settings["screen"]](study, n_clusters)
+    ranking = genes[np.lexsort((-found.scores, found.pvalues))]
+    search = evidence = None
+    if n_genes is None:
+        search = threshold_search(found.pvalues, n, shared_draws=found.shared_draws)
+        # HC+ would pass over the p-values under 1/N, which in a small panel may be half of them.
+        # The default's larger p-values are only approximate for sparse genes, and are left out.
+        searched = np.clip(100 / len(genes), 0.02, 0.5) if settings["screen"] == "auto" else 0.5
+        raised = found.pvalues.clip(min(1.001 / len(genes), 1))
+        evidence = higher_criticism(raised, plus=True, fraction=float(searched))
+        n_kept = search.n_kept * (evidence.pvalue <= STANDS_OUT)
+        # A gene can carry clusters and still pass unseen, so a short selection is not enough.
+        fewest = min(len(genes) // 5, ENOUGH_GENES) * (settings["embedding"] in ("pca", "log"))
+        n_used = max(n_kept, fewest) if n_kept else len(genes)
+    else:
+        n_kept = n_used = len(genes) if n_genes == "all" else n_genes
+    points, labels = _cluster_on(study, ranking[:n_used], n_clusters, settings)
+
+    pvalues, tests, heatmap = np.ones(p), None, None
+    pvalues[genes] = found.pvalues
+    if settings["screen"] == "auto":
+        tests = markers.find_markers(study, labels, n_clusters)
+        heatmap = markers.heatmap(study, tests, labels)
+    return Clustering(
+        labels=frozen(labels),
+        embedding=frozen(points),
+        selected=frozen(np.isin(np.arange(p), ranking[:n_kept])),
+        embedded=frozen(np.isin(np.arange(p), ranking[:n_used])),
+        pvalues=frozen(pvalues),
+        tested=frozen(study.tested),
+        ranking=frozen(ranking),
+        size_factors=frozen(study.depths),
+        candidates=candidates,
+        count=vars(study).get("count"),
+        search=search,
+        evidence=evidence,
+        sample_names=study.matrix.sample_names,
+        feature_names=study.matrix.feature_names,
+        settings=settings,
+        _tests=tests,
+        _heatmap=heatmap,
+    )
+
+
+def _choose_number(study: Study) -> tuple[int, Records]:
+    """The number that scores best, or the next smaller whose clusters do not split by a covariate.
+
+    It is 1 if no component stands out, or if the clusters are only slices of one cloud.
+    """
+    points, context = study.scores(None, None), study.matrix.context
+    points /= abs(points).max() or 1
+    ranked, best = rank_numbers(points, study.count.n_spikes, context), 1
+    for number in range(ranked.n_clusters[0], 1, -1):
+        labels = partition(points, number, context)
+        if not study.follows_covariates(labels):
+            best = 1 if is_one_cloud(points, labels) else number
+            break
+    order = np.argsort(ranked.n_clusters != best, kind="stable")
+    return best, frozen(ranked[order].view(np.recarray))
+
+
+def _cluster_on(
+    study: Study, genes: Ints, n_clusters: int, settings: dict[str, Any]
+) -> tuple[Floats, Ints]:
+    """The embedding of these genes, and its labels."""
+    matrix, context = study.matrix, study.matrix.context
+    if settings["embedding"] == "pca":
+        points = study.scores(np.isin(np.arange(matrix.shape[1]), genes), n_clusters)
+    else:
+        points = embed(matrix, np.sort(genes), study.depths, settings["embedding"], n_clusters)
+    unit = points / (abs(points).max() or 1)
+    if settings["partition"] == "graph":
+        labels = partition(unit, n_clusters, context)
+    else:
+        labels = kmeans(
+            unit, n_clusters, settings["n_restarts"], np.random.default_rng(context.key())
+        )
+    for copies in identical_samples(matrix) if settings["covariates"] is None else ():
+        labels[copies] = labels[copies[0]]
+    return points, in_order(labels)

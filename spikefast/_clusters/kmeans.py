@@ -6,14 +6,19 @@ from scipy.cluster.vq import vq
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.blas import serial_blas
 
-MOST_ROUNDS = 300
+MAX_ITER = 300
 
 
 def kmeans(points: Floats, n_clusters: int, n_restarts: int, rng: np.random.Generator) -> Ints:
-    """Labels of the tightest result, numbered in order of first appearance."""
+    """The labels of the tightest result."""
     with serial_blas():
-        runs = (_lloyd(points, _spread_out(points, n_clusters, rng)) for _ in range(n_restarts))
+        runs = (lloyd(points, _spread_out(points, n_clusters, rng)) for _ in range(n_restarts))
         labels, _ = min(runs, key=lambda run: run[1])
+    return in_order(labels)
+
+
+def in_order(labels: Ints) -> Ints:
+    """The same clusters, numbered as they first appear."""
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse]
 
@@ -29,15 +34,19 @@ def _spread_out(points: Floats, count: int, rng: np.random.Generator) -> Floats:
     return points[chosen]
 
 
-def _lloyd(points: Floats, centres: Floats) -> tuple[Ints, float]:
+def lloyd(points: Floats, centres: Floats) -> tuple[Ints, float]:
     before = np.inf
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ITER):
         labels, distances = vq(points, centres, check_finite=False)
         if (total := float(distances @ distances)) >= before * (1 - 1e-6):
             break
         before, sizes = total, np.bincount(labels, minlength=len(centres))
-        sums = np.transpose([np.bincount(labels, column, len(centres)) for column in points.T])
-        centres = sums / np.maximum(sizes, 1)[:, None]
+        centres = cluster_means(points, labels, len(centres))
         if not sizes.all():  # an empty cluster restarts at the worst-served point
             centres[sizes.argmin()] = points[distances.argmax()]
     return labels, total
+
+
+def cluster_means(points: Floats, labels: Ints, n_clusters: int) -> Floats:
+    members = (labels == np.arange(n_clusters)[:, None]).astype(float)
+    return members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)

@@ -1,11 +1,15 @@
 """The result of IF-PCA."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spikefast._runtime.arrays import Floats, Ints, Mask
+from spikefast._clusters.markers import Heatmap, MarkerTests
+from spikefast._runtime.arrays import Floats, Ints, Mask, Records
+from spikefast._runtime.text import plural
+from spikefast._spikes.result import SpikeCount
 from spikefast.hc._statistics import HigherCriticism
 from spikefast.hc._threshold import ThresholdSearch
 
@@ -17,30 +21,71 @@ STANDS_OUT = 0.01  # the level of the HC+ test for any gene at all
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clustering:
-    """The clusters, and the genes behind them. Arrays over genes follow the input's columns."""
+    """The result of `ifpca`. Print it for a summary. Arrays over genes follow the input's columns.
+
+    Attributes
+    ----------
+    labels : ndarray
+        Each sample's cluster, numbered from 0 as they first appear.
+    embedding : ndarray
+        The samples' coordinates, which were partitioned.
+    pvalues : ndarray
+        Each gene's p-value in the screen, or 1 if it was not tested.
+    ranking : ndarray
+        The positions of the tested genes, the most promising first.
+    tested, selected, embedded : ndarray
+        Masks of the genes that vary and have enough reads; that pass the threshold; and that made
+        the embedding, which are those selected and more of the ranking if they are few.
+    candidates : recarray or None
+        If the number of clusters was chosen, each `n_clusters` with its `score`, the best first.
+    count : SpikeCount or None
+        The count of the components, with notes on how the data were prepared.
+    size_factors : ndarray
+        The samples' relative depths.
+    search, evidence
+        Higher Criticism's search for a threshold, and HC+ over the tested genes. Both are None if
+        `n_genes` was given.
+    sample_names, feature_names
+        Those of the input, or None.
+    settings : dict
+        Keywords that repeat the call: `ifpca(counts, **result.settings)`.
+    """
 
     labels: Ints
     embedding: Floats
-    """The samples' coordinates, on which k-means ran."""
     selected: Mask
-    """The genes at or under the threshold."""
     embedded: Mask
-    """The genes in the embedding: those selected, and more of the ranking if they are few."""
     pvalues: Floats
-    """1 for a gene that was not tested."""
     tested: Mask
-    """False for a gene that is constant or has almost no reads."""
     ranking: Ints
-    """The positions of the tested genes, the most promising first."""
     size_factors: Floats
+    candidates: Records | None
+    count: SpikeCount | None
     search: ThresholdSearch | None
-    """Higher Criticism's search for a threshold; None if the number of genes was given."""
     evidence: HigherCriticism | None
-    """HC+ over the tested genes, likewise."""
     sample_names: Any
     feature_names: Any
     settings: dict[str, Any]
-    """Keywords that repeat the call: `ifpca(counts, **result.settings)`."""
+    _tests: MarkerTests | None
+    _heatmap: Heatmap | None
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @cached_property
+    def markers(self) -> Records:
+        """Each cluster's genes at a false discovery rate of 5%, the most surely raised first.
+
+        A record has the `gene` (by name, or else by position), its `cluster`, the `log2_fold` over
+        the other samples, a `pvalue`, a `qvalue` and the `direction`. For continuous data the fold
+        is the difference of the means.
+        """
+        if self._tests is None:
+            raise AttributeError(
+                'markers need screen="auto": no other gives valid p-values for them'
+            )
+        return self._tests.table(self.feature_names)
 
     @property
     def selected_names(self) -> list[Any]:
@@ -50,7 +95,7 @@ class Clustering:
 
     @property
     def nothing_stands_out(self) -> bool:
-        """If so, the selection is mere chance, and the embedding uses all tested genes."""
+        """If so, no gene is selected, and the embedding uses all tested genes."""
         return self.evidence is not None and self.evidence.pvalue > STANDS_OUT
 
     @property
@@ -68,10 +113,24 @@ class Clustering:
         sizes, n_tested = np.bincount(self.labels), len(self.ranking)
         listed = ", ".join(map(str, sizes))
         lines = [
-            f"{len(sizes)} cluster{'s' * (len(sizes) != 1)} of {listed} samples",
+            f"{plural(len(sizes), 'cluster')} of {listed} samples",
             f"Selected {np.count_nonzero(self.selected):,} of {n_tested:,} genes"
-            + (f", at p <= {self.search.threshold:.3g}." if self.search else "."),
+            + (
+                f", at p <= {self.search.threshold:.3g}."
+                if self.search and self.selected.any()
+                else "."
+            ),
         ]
+        if self.candidates is not None:
+            ranked = [f"{k} ({score:.2f})" for k, score in self.candidates[:4].tolist()]
+            if len(sizes) > 1:
+                lines.append(f"The number was chosen. The best, by score: {', '.join(ranked)}.")
+            elif len(ranked) > 1:
+                lines.append("The samples differ by degrees, with no clear clusters.")
+        if self._tests is not None and len(sizes) > 1:
+            lines.append(
+                f"Found {plural(len(self.markers), 'marker')} at a false discovery rate of 5%."
+            )
         if n_tested < len(self.tested):
             lines.append(f"Left out {len(self.tested) - n_tested:,} constant or near-empty genes.")
         if self.nothing_stands_out:
@@ -79,11 +138,9 @@ class Clustering:
         elif (n_embedded := np.count_nonzero(self.embedded)) > np.count_nonzero(self.selected):
             lines.append(f"The clusters come from the best {n_embedded:,} genes.")
         if self.at_cap:
-            lines.append(
-                "The threshold reached its cap: half of the genes or more misfit the model."
-            )
+            lines.append("The threshold reached its cap, which is half of the genes.")
         if len(self.labels) >= 10 * len(sizes) and sizes.min() == 1:
             lines.append("One cluster is a single sample, which may be an outlier.")
-        if len(sizes) < self.settings["n_clusters"]:
+        if len(sizes) < (self.settings["n_clusters"] or 1):
             lines.append("There were fewer distinct samples than the clusters asked for.")
-        return "\n  ".join(lines)
+        return "\n  ".join([*lines, *(self.count.spectrum.notes if self.count else ())])

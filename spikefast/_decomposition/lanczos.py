@@ -115,3 +115,16 @@ class BlockLanczos:
             self._remove_basis(block, stop)
         self._basis[stop : stop + self.width] = block
         return block @ rows.T
+
+
+def leading_pairs(
+    operator: Callable[[Floats], Floats], size: int, count: int, n_vectors: int, width: int = WIDTH
+) -> tuple[Floats, Floats]:
+    """Eigenvalues and vectors from a fixed number of steps, where near enough will do."""
+    if size <= n_vectors + 2 * width:
+        values, vectors = np.linalg.eigh(operator(np.eye(size)))
+        return values[::-1][:count].clip(0), vectors[:, ::-1][:, :count]
+    start = np.random.default_rng(0).standard_normal((size, width))
+    solver = BlockLanczos(operator, start, size, np.float32)
+    solver.run(n_vectors)
+    return solver.ritz()[0][:count], solver.vectors(count)

@@ -55,6 +55,8 @@ class Matrix:
     """An AnnData's `obs`."""
     unmasked: "Matrix | None" = None
     """The matrix that these features were selected from."""
+    depths: Floats | None = None
+    """The samples' depths, if the user gave them."""
     cell_map: CellMap | None = None
     scales: Floats | None = None
     weights: Floats | None = None
@@ -303,6 +305,25 @@ class Matrix:
 
         taken = np.square(self._fitted(False)).sum(axis=1)
         return np.maximum(self._sum_tiles(add, axis=1, width=1)[:, 0] - taken, 0)
+
+    def central_moments(self) -> Floats:
+        """Features x 3: the second, third and fourth of X, each feature in a unit of its own."""
+        means, variances, n_filled, _ = self.moments
+        units = np.where(variances > 0, variances, np.inf) ** -0.5
+
+        def add(tile: Tile, out: Floats) -> None:
+            chunk = self.transformed(*tile)
+            steps = np.empty(len(chunk.cells))
+            self.context.loops.shift_and_scale(
+                chunk, means[tile.columns], units[tile.columns], steps
+            )
+            power = steps * (chunk.cells != 0)
+            for k in range(3):
+                power *= steps
+                out[:, k] += chunk.column_sums(power)
+
+        zeros = (self.shape[0] - n_filled)[:, None] * (-means * units)[:, None] ** [2, 3, 4]
+        return (self._sum_tiles(add, axis=1, width=3) + zeros) / self.shape[0]
 
     @property
     def gross_squares(self) -> Floats:

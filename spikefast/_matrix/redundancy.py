@@ -16,16 +16,24 @@ from spikefast._runtime.chunk import BLOCK_CELLS
 
 def find_redundancy(matrix: Matrix) -> dict[str, Any]:
     """As keywords for a Spectrum."""
-    rows = matrix.values
-    if matrix.is_sparse:
-        # Two random sums stand for a row: equal rows give the same bits, and no others do.
-        probes = np.random.default_rng(0).uniform(1, 2, (matrix.shape[1], 2))
-        rows = np.concatenate(matrix.map_bands(lambda chunk, _: chunk.as_matrix() @ probes))
+    rows = _comparable_rows(matrix)
     groups = [group for group in _equal_rows(rows) if rows[group[0]].any()]
     return {
         "empty_samples": tuple(map(matrix.sample, _empty_rows(rows))),
         "duplicated_samples": tuple(tuple(map(matrix.sample, group)) for group in groups),
     }
+
+
+def identical_samples(matrix: Matrix) -> list[Ints]:
+    return _equal_rows(_comparable_rows(matrix))
+
+
+def _comparable_rows(matrix: Matrix) -> NDArray[Any]:
+    if not matrix.is_sparse:
+        return matrix.values
+    # Two random sums stand for a row: equal rows give the same bits, and no others do.
+    probes = np.random.default_rng(0).uniform(1, 2, (matrix.shape[1], 2))
+    return np.concatenate(matrix.map_bands(lambda chunk, _: chunk.as_matrix() @ probes))
 
 
 def _empty_rows(values: NDArray[Any]) -> Ints:

@@ -78,13 +78,15 @@ def _log_normalized(matrix: Matrix, level: float | None) -> tuple[float, Matrix]
     def logs(shares: Floats, chunk: Chunk, rows: slice) -> Floats:
         return loops.log_normalize(_in_doubles(chunk), shares[rows])
 
-    depths = whole.totals()
+    depths = whole.totals() if matrix.depths is None else matrix.depths
     if not (is_filled := depths > 0).any():
         return 0.0, matrix
     least, shallow = np.quantile(depths[is_filled], [0, SHALLOW])
     guesses = np.clip(RAISED * least, shallow / FURTHEST, shallow) / np.where(
         is_filled, depths, depths.max()
     )
+    if matrix.depths is not None:
+        return 0.0, matrix.view(cell_map=partial(logs, guesses))
     if level is None:
         sums = whole.map_bands(lambda chunk, rows: chunk.row_sums(logs(guesses, chunk, rows)))
         level = float(np.median(np.concatenate(sums)[is_filled]))

@@ -59,3 +59,8 @@ class Chunk(NamedTuple):
         sums, is_filled = np.zeros(self.height), np.diff(self.starts) > 0
         sums[is_filled] = np.add.reduceat(cells, self.starts[:-1][is_filled], dtype=float)
         return sums
+
+    def column_sums(self, cells: NDArray[Any]) -> NDArray[Any]:
+        if self.columns is None:
+            return cells.reshape(self.height, self.width).sum(axis=0)
+        return np.bincount(self.columns, cells, self.width)

@@ -26,7 +26,7 @@ FAR_FACTOR = 2.0  # ... to this many times the threshold ...
 ISOLATION = 4.0  # ... and to this many times the gaps after it
 LOOK_AHEAD = FREE_REACH + FOLLOWERS
 LATER_STAGES = log(3)  # all but the first are at a third of the level, as there are many
-LARGEST_PULL = log(3)
+LARGEST_PULL = log(5)  # spikes just above may ease a level by this factor at most
 # The gap's null law is much the same for all noise: its median, and the scale of its exponential
 # tail, are about these shares of its 99% point. Dividing a level by e adds TAIL to a threshold.
 MEDIAN, TAIL = 0.4, 0.13
@@ -168,15 +168,16 @@ def _pull(values: Floats, observed: Floats, high_gaps: Floats) -> Floats:
     """The log of the factor by which spikes just above make a high noise eigenvalue less likely.
 
     A spike at l weighs a noise eigenvalue at x by sqrt(l - x). Between x at its median and at its
-    99% point, that is about exp(-1/(2r)), where r is l's height in units of that range. An
-    eigenvalue under the 99% point may be noise itself, so its part fades out.
+    99% point, that is sqrt(1 - 1/r), where r is l's height in units of that range. An eigenvalue
+    under the 99% point may be noise itself, so its part fades out, by half at r = 0.9.
     """
     size = len(observed)
     above = sliding_window_view(np.r_[np.full(LOOK_AHEAD, np.inf), values[: size - 1]], LOOK_AHEAD)
     followers = values[:size] * np.exp(-observed)
     low, high = np.exp(MEDIAN * high_gaps), np.exp(high_gaps)
     r = np.clip((above / followers[:, None] - low[:, None]) / (high - low)[:, None], 1e-9, 1e9)
-    return np.minimum(np.minimum(1 / r, r**12).sum(axis=1) / 2, LARGEST_PULL)
+    pulls = np.minimum(-np.log1p(-1 / r.clip(1 + 1e-9)) / 2, LATER_STAGES) * r.clip(0, 1) ** 6
+    return np.minimum(pulls.sum(axis=1), LARGEST_PULL)
 
 
 def _crowd(spectrum: Spectrum, error: float = 0.0) -> tuple[int, float]:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spikefast._decomposition.spectrum import Spectrum
-from spikefast._runtime.arrays import Floats, frozen
+from spikefast._runtime.arrays import Floats, Records, frozen, records
 from spikefast._runtime.text import plural, some_of
 from spikefast._theory.law import NoiseLaw
 from spikefast._theory.psi import population_spikes
@@ -19,16 +19,14 @@ if TYPE_CHECKING:
 FEW = 12  # eigenvalues
 BORDERLINE = 2.0  # a p-value within this factor of alpha
 
-Stages: TypeAlias = np.recarray[Any, Any]
 
-
-def stage_table(eigenvalues: Floats, threshold: ArrayLike, **columns: ArrayLike) -> Stages:
+def stage_table(eigenvalues: Floats, threshold: ArrayLike, **columns: ArrayLike) -> Records:
     """A record array with a row for each eigenvalue tested; `pandas.DataFrame` takes it."""
     size = len(eigenvalues)
     named = {"stage": np.arange(1, size + 1), "eigenvalue": eigenvalues, "threshold": threshold}
-    arrays = {name: np.broadcast_to(column, size) for name, column in (named | columns).items()}
-    fields = [(name, array.dtype) for name, array in arrays.items()]
-    return frozen(np.rec.fromarrays(list(arrays.values()), dtype=fields))
+    return records(
+        {name: np.broadcast_to(cells, size) for name, cells in (named | columns).items()}
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +37,7 @@ class SpikeCount:
     """The count."""
     noise: NoiseLaw
     """The law that was given, or the one fitted to the eigenvalues after the spikes."""
-    stages: Stages
+    stages: Records
     """A record for each eigenvalue tested. Its stage rejects if it is over the threshold."""
     at_limit: bool
     """Whether the count is the largest that could be tested, so that there may be more."""
@@ -110,7 +108,7 @@ class SpikeCount:
         """Whether halving or doubling alpha would turn a stage that decides the count."""
         return len(self._close_calls()) > 0
 
-    def _close_calls(self) -> Stages:
+    def _close_calls(self) -> Records:
         if "pvalue" not in (self.stages.dtype.names or ()):
             return self.stages[:0].view(np.recarray)
         deciding = self.stages[max(self.n_spikes - 1, 0) :]

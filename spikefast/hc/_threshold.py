@@ -54,8 +54,12 @@ def threshold_search(
         variance = u + np.maximum(check_count("n_samples", n_samples) ** 0.5 * (u - p), 0)
         eligible = p > np.log(n) / n
     eligible &= np.r_[p[:-1] < p[1:], True]  # the score only rises along a run of ties
+    # A run that crosses the cap would bring all of itself, which only small p-values deserve.
+    is_open = n > 1 and p[-1] == ordered[len(p)] > u[-1] and p[0] < p[-1]
+    eligible[-1] &= not is_open
     scores = n**0.5 * (u - p) / np.sqrt(variance)
-    best = int(np.argmax(np.where(eligible, scores, -np.inf))) if eligible.any() else len(p) - 1
+    last = int(np.searchsorted(p, p[-1])) - 1 if is_open else len(p) - 1
+    best = int(np.argmax(np.where(eligible, scores, -np.inf))) if eligible.any() else last
     if shared_draws is not None and eligible.any():
         error = np.sqrt(n * p / (check_count("shared_draws", shared_draws) * variance))[best]
         best = int(np.flatnonzero(eligible & (scores >= scores[best] - error))[-1])

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spikefast._clusters.ifpca import errors_by_size
-from spikefast._clusters.nb_test import residual_band
 from spikefast._clusters.result import Clustering
+from spikefast._clusters.screen_nb import residual_band
 from spikefast._runtime.streams import Seed
 from spikefast.plot._scores import draw_samples
 from spikefast.plot._style import BLUE, GREY, SKY, VERMILION, labelled, legend

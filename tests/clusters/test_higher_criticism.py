@@ -80,6 +80,7 @@ def test_an_empty_range_keeps_the_whole_block_of_ties():
     [
         ([], "empty"),
         ([0.1, np.nan], "NaN"),
+        (np.ma.masked_less([0.1, 0.6], 0.5), "masked"),
         ([1.5], "0 to 1"),
         ([[0.1]], "dimension"),
         (["a"], "text"),
@@ -89,3 +90,8 @@ def test_bad_pvalues_are_named(pvalues, cause):
     for function in sf.higher_criticism, sf.hc_threshold, hc.tukey:
         with pytest.raises((TypeError, ValueError), match=cause):
             function(pvalues)
+
+
+@pytest.mark.parametrize("n_samples", [None, 50])
+def test_a_block_of_large_ties_is_not_kept(n_samples):
+    assert hc.threshold_search(np.r_[np.zeros(10), np.ones(990)], n_samples).n_kept == 10

@@ -142,10 +142,10 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_answers(singly, tmp_p
         results = sf.count_spikes_many(
             {**GENES, "g3": kill_once}, executor, transform="log10", rng=7
         )
-        remote = sf.ifpca(counts, 2, executor=executor)
+        remote = sf.ifpca(counts, 2, "nb", executor=executor)
         status = main(["count", str(tmp_path / "g3.npy"), "--scheduler", cluster.scheduler_address])
     assert (tmp_path / "killed").exists()
     assert_same(results, singly)
-    assert np.array_equal(remote.pvalues, sf.ifpca(counts, 2).pvalues)
+    assert np.array_equal(remote.pvalues, sf.ifpca(counts, 2, "nb").pvalues)
     assert status == 0
     assert "g3\t3\t" in capsys.readouterr().out

@@ -150,9 +150,16 @@ def test_cluster(genes, capsys):
         "g.tsv",
         "--plot",
         "c.png",
+        "--markers",
+        "m.tsv",
+        "--heatmap",
+        "h.pdf",
     ]
     assert main(command) == 0
     assert sf.clustering_error(pd.read_csv("c.csv").cluster, truth) == 0
+    assert list(pd.read_csv("m.tsv", sep="\t").gene) == [
+        f"g{j}" for j in sf.ifpca(counts, 2).markers.gene
+    ]
     ranked = pd.read_csv("g.tsv", sep="\t")
     assert list(ranked.gene[ranked.selected]) == [
         f"g{j}" for j in sf.ifpca(counts, 2).selected_names

@@ -3,21 +3,19 @@
 import numpy as np
 from scipy.special import ndtr
 
-from spikefast._clusters.screen import Screen, fewest_replicates
-from spikefast._matrix.matrix import Matrix
-from spikefast._runtime.arrays import Floats, Ints
+from spikefast._clusters.study import Screen, Study, fewest_replicates
+from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import MOST_REPLICATES, check_count
 from spikefast._runtime.chunk import BLOCK_CELLS
-from spikefast._runtime.context import Context
-from spikefast._runtime.streams import stream_key
 from spikefast._runtime.threads import run_tasks, spans
 
 NULL_CELLS = 2 * 10**7  # what the default simulation draws, unless the threshold needs more
 
 
-def ks_screen(matrix: Matrix, features: Ints, n_sim: int | None, context: Context) -> Screen:
+def ks_screen(study: Study, n_clusters: int) -> Screen:
     """All features share one simulated null, to whose mean and spread their scores are moved."""
-    n = matrix.shape[0]
+    matrix, features, n_sim = study.matrix, study.genes, study.n_sim
+    n, context = matrix.shape[0], matrix.context
     if n_sim is None:
         affordable = min(NULL_CELLS // n, 100 * len(features))
         n_sim = max(affordable, fewest_replicates(len(features)))
@@ -28,7 +26,7 @@ def ks_screen(matrix: Matrix, features: Ints, n_sim: int | None, context: Contex
         scores[part] = ks_scores(matrix.columns(features[part]))
 
     def simulate(part: slice) -> None:
-        rng = np.random.default_rng(stream_key(context.seed, part.start))
+        rng = np.random.default_rng(context.key(part.start))
         null[part] = ks_scores(rng.standard_normal((part.stop - part.start, n)))
 
     rows = BLOCK_CELLS // 8 // n

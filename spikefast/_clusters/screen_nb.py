@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._clusters.screen import fewest_replicates
+from spikefast._clusters.study import Screen, Study, fewest_replicates
 from spikefast._matrix.inputs import as_matrix
 from spikefast._matrix.kinds import check_counts
 from spikefast._matrix.matrix import Matrix
@@ -77,8 +77,22 @@ def nb_goodness_of_fit(
     """
     context = Context.of(rng, workers, backend)
     matrix = as_matrix(counts, context)
-    check_counts(matrix, 'use ifpca with screen="ks"')
-    return fit_and_test(matrix, np.arange(matrix.shape[1]), n_sim, context, executor)
+    check_counts(matrix, "use ifpca, whose default screen takes any values")
+    return _fit_and_test(matrix, np.arange(matrix.shape[1]), n_sim, context, executor)
+
+
+def nb_screen(study: Study, n_clusters: int) -> Screen:
+    """Jin and Zhang's screen, on counts thinned to one depth.
+
+    Dropping reads at random leaves a negative binomial one, with the same dispersion; scaling and
+    rounding does not. The shallowest tenth may sit out, or all would be thinned down to them.
+    """
+    matrix, depths = study.matrix, study.depths
+    least = min(np.median(depths) / 2, np.quantile(depths, 0.1, method="lower"))
+    samples = np.flatnonzero(depths >= least)
+    thinned = samples, depths[samples].min() / depths[samples]
+    fit = _fit_and_test(matrix, study.genes, study.n_sim, matrix.context, study.executor, thinned)
+    return Screen(fit.pvalues, fit.scores)
 
 
 def residual_band(gene_counts: ArrayLike, n_sim: int, rng: Seed) -> tuple[Floats, Floats]:
@@ -97,7 +111,7 @@ def residual_band(gene_counts: ArrayLike, n_sim: int, rng: Seed) -> tuple[Floats
     return residuals[0], np.quantile(residuals[1:], [0.025, 0.5, 0.975], axis=0)
 
 
-def fit_and_test(
+def _fit_and_test(
     matrix: Matrix,
     genes: Ints,
     n_sim: int | None,

@@ -5,14 +5,14 @@ from scipy import stats
 
 import spikefast as sf
 from spikefast._clusters.kmeans import kmeans
-from spikefast._clusters.ks_test import ks_scores
+from spikefast._clusters.screen_ks import ks_scores
 
 COUNTS, TRUTH, INFORMATIVE = sf.simulate.clustered_counts(90, 1000, 3, fold_change=20, rng=0)
 
 
 @pytest.fixture(scope="module")
 def result():
-    return sf.ifpca(COUNTS, 3)
+    return sf.ifpca(COUNTS, 3, "nb")
 
 
 def test_simulated_clusters_and_their_genes_are_found(result):
@@ -47,7 +47,7 @@ def test_real_classes_are_recovered(name, screen, most, real_table, data_folder)
 @pytest.mark.statistical
 def test_the_size_holds_when_depths_differ_twenty_fold():
     counts = sf.simulate.clustered_counts(100, 5000, n_informative=0, depth_range=20, rng=0).counts
-    found = sf.ifpca(counts, 2)
+    found = sf.ifpca(counts, 2, "nb")
     assert 0.025 < np.mean(found.pvalues[found.tested] <= 0.05) <= 0.06
     assert found.nothing_stands_out
     assert "No gene stands out" in str(found)
@@ -57,14 +57,15 @@ def test_changes_too_small_for_the_screen_still_cluster():
     counts, truth, _ = sf.simulate.clustered_counts(
         40, 1500, n_informative=200, fold_change=2, rng=0
     )
-    assert sf.clustering_error(sf.ifpca(counts, 2).labels, truth) == 0
+    assert sf.clustering_error(sf.ifpca(counts, 2, "nb").labels, truth) == 0
 
 
 def test_one_failed_library_does_not_blind_the_screen(result):
     counts = COUNTS.copy()
     counts[0] //= 2000
     assert (
-        sf.ifpca(counts, 3).selected[INFORMATIVE].sum() > 0.8 * result.selected[INFORMATIVE].sum()
+        sf.ifpca(counts, 3, "nb").selected[INFORMATIVE].sum()
+        > 0.8 * result.selected[INFORMATIVE].sum()
     )
 
 
@@ -86,7 +87,7 @@ def test_the_published_embeddings_are_singular_vectors(embedding, shape):
 
 def test_names_and_positions_survive_the_filter():
     frame = pd.DataFrame(np.c_[np.zeros(90), np.full(90, 7), COUNTS]).add_prefix("g")
-    found = sf.ifpca(frame, 3, n_genes=10)
+    found = sf.ifpca(frame, 3, "nb", n_genes=10)
     assert found.selected.shape == found.pvalues.shape == (1002,)
     assert not found.tested[:2].any()
     assert set(found.selected_names) == set(frame.columns[found.selected])
@@ -96,9 +97,9 @@ def test_names_and_positions_survive_the_filter():
 
 def test_size_factors_go_by_name():
     frame = pd.DataFrame(COUNTS, index=[f"s{i}" for i in range(90)])
-    found = sf.ifpca(frame, 3, n_genes="all", size_factors=frame.sum(axis=1)[::-1] * 5)
+    found = sf.ifpca(frame, 3, "nb", n_genes="all", size_factors=frame.sum(axis=1)[::-1] * 5)
     np.testing.assert_allclose(
-        found.embedding, sf.ifpca(COUNTS, 3, n_genes="all").embedding, atol=1e-9
+        found.embedding, sf.ifpca(COUNTS, 3, "nb", n_genes="all").embedding, atol=1e-9
     )
 
 
@@ -112,7 +113,7 @@ def test_settings_repeat_the_result_whatever_the_workers(result):
 def test_fractional_and_huge_counts_work(change):
     counts = change(COUNTS[:, :400])
     counts.flags.writeable = False
-    assert sf.clustering_error(sf.ifpca(counts, 3).labels, TRUTH) < 0.05
+    assert sf.clustering_error(sf.ifpca(counts, 3, "nb").labels, TRUTH) < 0.05
 
 
 def with_cells(place, value):
@@ -124,13 +125,15 @@ def with_cells(place, value):
 @pytest.mark.parametrize(
     ("counts", "options", "cause"),
     [
-        (with_cells((2, 3), -1), {}, "negative.*sample 2, feature 3"),
+        (with_cells((2, 3), -1), {"screen": "nb"}, "negative.*sample 2, feature 3"),
         (with_cells((2, 3), np.nan), {}, "NaN"),
         (with_cells((2, 3), np.nan), {"screen": "ks"}, "NaN"),
-        (with_cells((2, 3), 1e18), {}, "at most"),
+        (with_cells((2, 3), 1e18), {"screen": "nb"}, "at most"),
         (pd.DataFrame(with_cells(5, 0), index=list("abcdefgh")), {}, "empty samples.*'f'"),
-        (np.log1p(COUNTS), {}, "log scale"),
-        (np.ones((5, 5)), {}, "no gene varies"),
+        (np.log1p(COUNTS), {"screen": "nb"}, "log scale"),
+        (np.ones((5, 5)), {"screen": "nb"}, "no gene varies"),
+        (np.ones((5, 5)), {}, "no feature varies"),
+        (COUNTS, {"screen": "nb", "covariates": TRUTH}, "covariates need"),
         (COUNTS, {"n_clusters": 91}, "more clusters than samples"),
         (COUNTS, {"size_factors": [1, 2]}, "size_factors"),
         (COUNTS, {"screen": "t"}, "screen"),
@@ -165,4 +168,4 @@ def test_the_error_takes_the_best_matching():
 def test_a_small_panel_of_plainly_misfit_genes_stands_out():
     counts = np.random.default_rng(0).poisson(np.repeat([[200] * 30], 80, axis=0))
     counts[:40, :20] //= 3
-    assert not sf.ifpca(counts, 2, size_factors=np.ones(80)).nothing_stands_out
+    assert not sf.ifpca(counts, 2, "nb", size_factors=np.ones(80)).nothing_stands_out

@@ -1,0 +1,124 @@
+"""Each cluster's genes: how they differ from the other samples, and how surely."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from spikefast._clusters.study import Study
+from spikefast._runtime.arrays import Floats, Ints, Records, records
+
+FALSE_DISCOVERY_RATE = 0.05
+SHOWN_GENES, SHOWN_SAMPLES = 20, 800  # for each cluster, and in all: what a heatmap can hold
+
+
+class MarkerTests(NamedTuple):
+    """Tested genes x clusters."""
+
+    genes: Ints
+    statistics: Floats
+    log2_folds: Floats
+    pvalues: Floats
+    qvalues: Floats
+
+    def table(self, names: Any) -> Records:
+        """The discoveries by cluster, from the most surely raised to the most surely lowered."""
+        rows, clusters = np.nonzero(self.qvalues <= FALSE_DISCOVERY_RATE)
+        order = np.lexsort((-self.statistics[rows, clusters], clusters))
+        cells, genes = (rows[order], clusters[order]), self.genes[rows[order]]
+        columns = {
+            "gene": genes if names is None else np.asarray(names, object)[genes],
+            "cluster": cells[1],
+            "log2_fold": self.log2_folds[cells],
+            "pvalue": self.pvalues[cells],
+            "qvalue": self.qvalues[cells],
+            "direction": np.where(self.statistics[cells] > 0, "up", "down"),
+        }
+        return records(columns)
+
+
+class Heatmap(NamedTuple):
+    """The best raised markers in some samples, both in the order of their clusters."""
+
+    genes: Ints
+    gene_clusters: Ints
+    sample_clusters: Ints
+    values: Floats
+    """Genes x samples, in standard deviations from each gene's mean."""
+
+
+def find_markers(study: Study, labels: Ints, n_clusters: int) -> MarkerTests:
+    """A gene must pass both on these clusters and on their likenesses in its own fold."""
+    size = labels.max() + 1
+    final = study.tests.one_against_rest(np.eye(size)[labels], slice(None))
+    pvalues = np.ones(final.pvalues.shape)
+    for own, theirs in study.folds(n_clusters) if size > 1 else ():
+        found = study.tests.one_against_rest(_likenesses(theirs, labels)[theirs], own)
+        agrees = found.statistics * final.statistics[own] > 0
+        pvalues[own] = np.where(agrees, np.maximum(found.pvalues, final.pvalues[own]), 1)
+    folds = _log2_folds(study, final.differences, labels)
+    return MarkerTests(study.genes, final.statistics, folds, pvalues, _qvalues(pvalues))
+
+
+def heatmap(study: Study, tests: MarkerTests, labels: Ints) -> Heatmap:
+    best = tests.statistics.argmax(axis=1)
+    is_marker = (tests.qvalues <= FALSE_DISCOVERY_RATE) & (tests.statistics > 0)
+    strengths = (tests.statistics * is_marker)[np.arange(len(best)), best]
+    order = np.lexsort((-strengths, best))
+    order = order[strengths[order] > 0]
+    order = order[np.arange(len(order)) - np.searchsorted(best[order], best[order]) < SHOWN_GENES]
+    n = len(labels)
+    samples = np.argsort(labels, kind="stable")[
+        np.linspace(0, n - 1, min(n, SHOWN_SAMPLES)).astype(int)
+    ]
+    values = np.empty((0, len(samples)))
+    if len(order):
+        chosen = study.view.select(tests.genes[order])
+        blocks = [chosen.transformed(rows).toarray() for rows in chosen.bands]
+        values = (
+            chosen.residuals(chosen.weigh(np.concatenate(blocks))) / chosen.weigh(np.ones((n, 1)))
+        ).T
+        values = (values / values.std(axis=1, keepdims=True))[:, samples]
+    return Heatmap(tests.genes[order], best[order], labels[samples], values)
+
+
+def _likenesses(theirs: Ints, ours: Ints) -> Floats:
+    """Their clusters x ours: 1 for those that lie mostly in ours, and for the one most like it."""
+    shared = np.zeros((theirs.max() + 1, ours.max() + 1))
+    np.add.at(shared, (theirs, ours), 1)
+    jaccard = shared / (shared.sum(axis=0) + shared.sum(axis=1, keepdims=True) - shared)
+    return (
+        (2 * shared > shared.sum(axis=1, keepdims=True)) | (jaccard == jaccard.max(axis=0))
+    ) * 1.0
+
+
+def _qvalues(pvalues: Floats) -> Floats:
+    """Benjamini and Hochberg's, in each column."""
+    order, result = np.argsort(pvalues, axis=0), np.empty(pvalues.shape)
+    raised = (
+        np.take_along_axis(pvalues, order, 0) * (len(order) / np.arange(1, len(order) + 1))[:, None]
+    )
+    np.put_along_axis(result, order, np.minimum.accumulate(raised[::-1])[::-1], 0)
+    return result
+
+
+def _log2_folds(study: Study, differences: Floats, labels: Ints) -> Floats:
+    """Data that were not logged here are taken to be on a log2 scale already."""
+    name, view = study.prepared.transform.name, study.view
+    if name != "log-normalize":
+        scales = view.feature_scales[study.genes, None]
+        return differences / scales * (np.log2(10) if name == "log10" else 1)
+    sizes = np.bincount(labels)
+    rest = view.moments.means[study.genes, None] - differences * sizes / len(labels)
+    # Half a read is added to each side, so that an absent gene has a finite fold.
+    inside = _mean_count(rest + differences) + 0.5 / sizes
+    outside = _mean_count(rest) + 0.5 / np.maximum(len(labels) - sizes, 1)
+    ratios = np.log2(inside / outside)
+    return np.where(ratios * differences > 0, ratios, differences / np.log(2))
+
+
+def _mean_count(logs: Floats) -> Floats:
+    """The Poisson mean m whose expected harmonic number, log m + E1(m) + gamma, is this."""
+    means = np.geomspace(1e-6, 40, 400)
+    small = np.interp(logs, np.log(means) + special.exp1(means) + np.euler_gamma, means, left=0)
+    return np.maximum(small, np.where(logs > 4, np.exp(logs - np.euler_gamma), 0))

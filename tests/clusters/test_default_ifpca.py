@@ -1,0 +1,156 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, stats
+from sklearn.metrics import adjusted_rand_score
+
+import spikefast as sf
+from spikefast._clusters.contrasts import GeneTests
+from spikefast._matrix.inputs import as_matrix
+from spikefast._runtime.context import Context
+
+simulate = sf.simulate.clustered_counts
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def test_on_light_tails_the_tests_are_scipys_f_and_t():
+    values, labels = np.random.default_rng(0).uniform(size=(60, 40)), np.arange(60) % 3
+    view = as_matrix(values, Context.of()).view(design=np.ones((60, 1)), centered=True)
+    tests, genes = GeneTests(view, np.arange(40)), np.arange(40)
+    expected = stats.f_oneway(*(values[labels == k] for k in range(3))).pvalue
+    np.testing.assert_allclose(tests.any_difference(labels, genes), expected, rtol=1e-4)
+    found = tests.one_against_rest(np.eye(3)[labels], genes).statistics[:, 0]
+    expected = stats.ttest_ind(values[labels == 0], values[labels != 0]).statistic
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("n_clusters", "depth_range", "kept"), [(1, 3, 1), (1, 30, 0.005), (2, 20, 1)]
+)
+@pytest.mark.statistical
+def test_size_power_and_false_discoveries(n_clusters, depth_range, kept):
+    nulls, found, false = [], [], []
+    for seed in range(3):
+        options = {"n_informative": 250 * (n_clusters > 1), "depth_range": depth_range}
+        counts, _, informative = simulate(100, 5000, n_clusters, fold_change=2, rng=seed, **options)
+        result = sf.ifpca(np.random.default_rng(seed).binomial(counts, kept), 2)
+        nulls.extend(result.pvalues[result.tested & ~informative])
+        found.extend(result.pvalues[informative] <= 0.05)
+        false.extend(~informative[result.markers.gene])
+    assert 0.03 < np.mean(np.array(nulls) <= 0.05) <= 0.06
+    assert np.mean(np.array(nulls) <= 0.001) <= 0.0025
+    assert np.mean(found) >= 0.95 if found else len(false) <= 4
+    assert sum(false) <= 4 + 0.07 * len(false)
+
+
+@pytest.mark.parametrize("screen", ["auto", "nb", "ks"])
+@pytest.mark.statistical
+def test_pure_noise_has_one_cluster_and_no_genes(screen):
+    def noise(seed):
+        counts = simulate(40, 600, n_informative=0, depth_range=10, rng=seed).counts
+        return normal(40, 600, seed=seed) if screen == "ks" else counts
+
+    assert sum(sf.ifpca(noise(seed), 2, screen).selected.any() for seed in range(10)) <= 1
+    assert sum(sf.ifpca(noise(seed), None, screen).n_clusters > 1 for seed in range(10)) <= 1
+
+
+@pytest.mark.parametrize(("n", "k"), [(6, 2), (30, 3), (200, 8), (4000, 4)])
+def test_the_number_is_chosen_and_the_runners_up_are_shown(n, k):
+    counts, truth, _ = simulate(n, 1200, k, n_informative=40 * k, fold_change=5, rng=0)
+    result = sf.ifpca(counts)
+    assert sf.clustering_error(result.labels, truth) == 0
+    assert result.candidates.n_clusters[0] == k
+    assert f"{result.candidates.n_clusters[1]} (" in str(result)
+
+
+def test_a_gradient_is_one_cluster():
+    result = sf.ifpca(normal(300, 400) + normal(300, 1, seed=1) * normal(400, seed=2))
+    assert (result.n_clusters, result.count.n_spikes, len(result.markers)) == (1, 1, 0)
+
+
+def test_classes_of_very_different_size_and_shape():
+    truth = np.repeat(range(3), [400, 20, 5])
+    stretch = (truth == 0)[:, None] * normal(425, 1, seed=1) * normal(300, seed=2)
+    data = normal(425, 300) + normal(3, 300, seed=3)[truth] + 0.7 * stretch
+    assert sf.clustering_error(sf.ifpca(data, 3).labels, truth) == 0
+    ring, angles = np.arange(400) % 2, np.random.default_rng(0).uniform(0, 2 * np.pi, 400)
+    circles = np.c_[np.cos(angles), np.sin(angles)] * (2 + 3 * ring)[:, None]
+    data = circles @ normal(2, 300, seed=1) + normal(400, 300)
+    assert sf.clustering_error(sf.ifpca(data, 2).labels, ring) == 0
+
+
+def test_markers_have_the_planted_cluster_direction_and_fold():
+    rng, truth = np.random.default_rng(0), np.arange(90) // 30
+    means = np.outer(rng.lognormal(0, 0.5, 90), np.resize([3.0, 300.0], 1500))
+    for k, fold in enumerate([4, 1 / 4, 8]):
+        means[truth == k, 20 * k : 20 * k + 20] *= fold
+    frame = pd.DataFrame(rng.poisson(means)).add_prefix("g")
+    table = pd.DataFrame(sf.ifpca(frame, 3).markers).set_index(["cluster", "gene"])
+    for k, log2_fold in enumerate([2, -2, 3]):
+        own = table.loc[k].loc[[f"g{j}" for j in range(20 * k, 20 * k + 20)]]
+        assert own.log2_fold.mean() == pytest.approx(log2_fold, abs=0.15)
+        assert set(own.direction) == {"up" if log2_fold > 0 else "down"}
+    assert (table.pvalue <= table.qvalue).all()
+
+
+def test_a_batch_does_not_become_the_clusters():
+    counts, truth, _ = simulate(80, 1500, 2, fold_change=3, rng=0)
+    batch, rng = np.arange(80) % 2, np.random.default_rng(0)
+    counts = rng.binomial(counts, rng.uniform(0.1, 1, (2, 1500))[batch])
+    assert sf.clustering_error(sf.ifpca(counts, 2).labels, batch) == 0
+    assert sf.clustering_error(sf.ifpca(counts, covariates=batch).labels, truth) == 0
+
+
+def test_seed_order_storage_and_workers_hardly_matter():
+    counts = simulate(200, 1500, 4, fold_change=3, rng=0).counts // 10
+    order, first = np.random.default_rng(0).permutation(1500), sf.ifpca(counts, 4, workers=1)
+    assert np.array_equal(sf.ifpca(counts, **first.settings, workers=3).pvalues, first.pvalues)
+    other = sf.ifpca(sparse.csr_array(counts[:, order]), 4, rng=7)
+    assert np.sum(other.selected != first.selected[order]) <= first.selected.sum() / 10
+
+
+@pytest.mark.parametrize("partition", ["graph", "kmeans"])
+def test_identical_samples_share_a_cluster(partition):
+    labels = sf.ifpca(np.tile(normal(12, 200), (5, 1)), 7, partition=partition).labels
+    assert (labels.reshape(5, 12) == labels[:12]).all()
+
+
+@pytest.mark.parametrize(
+    ("names", "logged", "most"),
+    [
+        (["counts/mont"], True, 0.08),
+        (["counts/kidney1000"], True, 0.04),
+        (["counts/mont", "counts/kidney1000", "counts/mouse", "counts/cellbench"], False, 0.03),
+        (["microarray/leukemia", "microarray/lymphoma", "microarray/lung1"], False, 0.07),
+    ],
+)
+@pytest.mark.statistical
+def test_real_classes_are_recovered(names, logged, most, real_table, data_folder):
+    errors = []
+    for name in names:
+        data = real_table(name)
+        data = np.log2(data.div(data.sum(axis=1), axis=0) * 1e6 + 1) if logged else data
+        truth = pd.read_csv(data_folder / f"{name}.labels.tsv", sep="\t").iloc[:, 1]
+        errors.append(sf.clustering_error(sf.ifpca(data, truth.nunique()).labels, truth))
+    assert np.mean(errors) <= most
+
+
+@pytest.mark.statistical
+def test_real_cells_follow_their_types_and_have_the_known_markers(data_folder):
+    with np.load(data_folder / "cells" / "baron.npz") as baron:
+        for k in 5, None:
+            found = sf.ifpca(baron["counts"], k, covariates=baron["batch"])
+            assert adjusted_rand_score(found.labels, baron["labels"]) >= 0.8
+    with np.load(data_folder / "cells" / "pbmc.npz") as pbmc:
+        result, genes, types = (
+            sf.ifpca(sparse.csr_array(pbmc["counts"]), 5),
+            pbmc["genes"],
+            pbmc["labels"],
+        )
+    for gene, kind in ("MS4A1", "B"), ("CD3E", "T"), ("CD14", "CD14"):
+        rows = result.markers[genes[result.markers.gene] == gene]
+        cluster = rows.cluster[rows.log2_fold.argmax()]
+        assert np.char.startswith(types[result.labels == cluster], kind).mean() > 0.8
