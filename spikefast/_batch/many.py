@@ -18,6 +18,7 @@ from spikefast._runtime.threads import resolve_workers, run_tasks
 from spikefast._spikes.count import count_spikes
 from spikefast._spikes.result import SpikeCount
 from spikefast.io import read_matrix
+from spikefast.io._read import describe_reading
 
 
 def count_spikes_many(
@@ -56,7 +57,7 @@ def count_spikes_many(
         count_spikes,
         checked_options(options),
         {},
-        outcomes.__setitem__,
+        lambda name, outcome, _: outcomes.update({name: outcome}),
         executor,
         workers,
         progress,
@@ -69,12 +70,12 @@ def run_batch(
     analyse: Callable[..., Any],
     options: dict[str, Any],
     reading: dict[str, Any],
-    receive: Callable[[Any, Any], object],
+    receive: Callable[[Any, Any, str], object],
     executor: Executor | None,
     workers: int | None,
     show_progress: bool | None,
 ) -> None:
-    """Hand `receive` each gene's result or the cause of its failure, one at a time."""
+    """Hand `receive` each gene's name, its result or cause of failure, and how it was read."""
     if not isinstance(genes, Mapping):
         raise TypeError(
             f"genes must map names to matrices, paths or loaders: got {type(genes).__name__}"
@@ -86,9 +87,9 @@ def run_batch(
     job = partial(_analyse_source, partial(analyse, **options, workers=each), reading)
     meter, lock = Progress(len(genes), show_progress), threading.Lock()
 
-    def finish(name: Any, outcome: Any) -> None:
+    def finish(name: Any, outcome: Any, reading: str = "") -> None:
         with lock:
-            receive(name, outcome)
+            receive(name, outcome, reading)
             meter.advance(failed=isinstance(outcome, str))
 
     def tasks() -> Iterator[tuple[Any, Any, int]]:
@@ -109,13 +110,13 @@ def run_batch(
             source = genes[name]
             return source() if callable(source) else source
 
-        finish(name, job(fetch))
+        finish(name, *job(fetch))
 
     if executor is None:
         return run_tasks(run_here, genes, workers)
     for name, future in completed(executor, job, tasks()):
         error = future.exception()
-        finish(name, _describe_failure(error) if error else future.result())
+        finish(name, *([_describe_failure(error)] if error else future.result()))
 
 
 def checked_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -125,14 +126,16 @@ def checked_options(options: dict[str, Any]) -> dict[str, Any]:
     return {**options, "rng": root_seed(options["rng"])}
 
 
-def _analyse_source(analyse: Callable[[Any], Any], reading: dict[str, Any], source: Any) -> Any:
-    """The result, or the cause of its failure. It may run in another process."""
+def _analyse_source(
+    analyse: Callable[[Any], Any], reading: dict[str, Any], source: Any
+) -> tuple[Any, str]:
+    """The result or the cause of its failure, and how it was read. It may run elsewhere."""
     try:
         source = source() if callable(source) else source
-        is_path = isinstance(source, str | os.PathLike)
-        return analyse(read_matrix(source, **reading) if is_path else source)
+        data = read_matrix(source, **reading) if isinstance(source, str | os.PathLike) else source
+        return analyse(data), describe_reading(data)
     except Exception as error:
-        return _describe_failure(error)
+        return _describe_failure(error), ""
 
 
 def _describe_failure(error: BaseException) -> str:

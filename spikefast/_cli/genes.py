@@ -13,6 +13,7 @@ from spikefast._cli import outputs
 from spikefast._cli.inputs import reading_options, say
 from spikefast._cli.journal import Journal, Row, Source, is_failure, journal_path, locked
 from spikefast._runtime.extras import require
+from spikefast._runtime.text import some_of
 from spikefast.io import find_matrices, matrix_name
 
 
@@ -48,9 +49,11 @@ def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool]:
             name: gene for name, gene in genes.items() if name not in done or len(genes) == 1
         }
         found: dict[str, list[Row]] = {}
+        readings: dict[str, list[str]] = {}
         lone = []  # one gene's result, for its summary and plot
 
-        def receive(name: str, result: Any) -> None:
+        def receive(name: str, result: Any, how: str) -> None:
+            readings.setdefault(how, []).append(name)
             found[name] = job.rows(name, result)
             if journal and name not in done:
                 journal.add_gene(name, found[name], sources[name])
@@ -80,6 +83,8 @@ def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool]:
         earlier = [row for name, rows in saved.items() if name not in genes for row in rows or []]
         outputs.write_table([job.columns, *(row.values() for row in ours + earlier)], options.out)
         failures = {name: rows[0]["error"] for name, rows in found.items() if is_failure(rows)}
+        for how in filter(None, readings):
+            say(f"{some_of(readings[how], most=3)}: {how}")
         for result in lone:
             say(result)
         for name, cause in failures.items():

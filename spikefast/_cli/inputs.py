@@ -9,10 +9,15 @@ from spikefast._matrix.inputs import as_matrix
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.context import Context
 from spikefast.io import read_matrix, read_samples
+from spikefast.io._read import describe_reading
 
 
 def reading_options(options: Namespace) -> dict[str, Any]:
-    return {"features_in_rows": options.features_in_rows, "layer": options.layer}
+    """Only what was given, so that a journal need not know of the rest."""
+    names = "name_column", "drop_columns", "keep_columns", "decimal", "feature_type"
+    given = {name: getattr(options, name) for name in names if getattr(options, name)}
+    given |= {"feature_type": None} if options.feature_type == "all" else {}
+    return {"features_in_rows": options.features_in_rows, "layer": options.layer, **given}
 
 
 def preparation(options: Namespace) -> dict[str, Any]:
@@ -35,8 +40,8 @@ def read_one(options: Namespace) -> Matrix:
     data = read_matrix(options.file, **reading_options(options))
     matrix = as_matrix(data, Context.of(options.seed, options.workers))
     say(describe_read(options.file.name, *matrix.shape))
-    if dropped := getattr(data, "attrs", {}).get("dropped_columns"):
-        say(f"Left out as annotation or totals: {', '.join(filter(None, dropped))}")
+    if reading := describe_reading(data):
+        say(f"{options.file.name}: {reading}")
     return matrix
 
 

@@ -93,7 +93,8 @@ class Journal:
         header, *lines = self.path.read_bytes().split(b"\n")[:-1] or [b""]
         try:
             found = json.loads(header)
-            version, before = found["version"], {**VERSION_1_SETTINGS, **found["settings"]}
+            version, before = found["version"], found["settings"]
+            before |= VERSION_1_SETTINGS if version == 1 else {}
             is_ours = found["format"] == self.header["format"] and version in (1, VERSION)
         except (ValueError, TypeError, KeyError):
             is_ours = False
@@ -102,7 +103,9 @@ class Journal:
                 f"{self.path} is not a journal that this command can read. Choose another --out"
             )
         now = self.header["settings"]
-        if changes := [f"{k} was {before.get(k)!r}" for k in now if before.get(k) != now[k]]:
+        if changes := [
+            f"{k} was {before.get(k)!r}" for k in now | before if before.get(k) != now.get(k)
+        ]:
             raise ValueError(
                 f"{self.table} was begun with different settings ({', '.join(changes)}). "
                 "Use those, choose another --out, or start afresh with --force"

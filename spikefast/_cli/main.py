@@ -65,7 +65,17 @@ def _parser() -> argparse.ArgumentParser:
                 const=value,
                 help="the default for text tables" if value else "the default for .npy",
             )
-        sub.add_argument("--layer", help="the layer of an .h5ad file")
+        sub.add_argument("--name-column", metavar="NAME", help="the column that names the rows")
+        for verb, role in ("drop", "are not data"), ("keep", "are data, whatever they look like"):
+            sub.add_argument(
+                f"--{verb}-columns",
+                type=lambda text: text.split(","),
+                metavar="A,B",
+                help=f"columns that {role}",
+            )
+        sub.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+        sub.add_argument("--layer", help="the layer of an AnnData, or raw")
+        sub.add_argument("--feature-type", help="of single cells: Gene Expression, another, or all")
         sub.add_argument("--seed", type=_checked(int, check_count, 0, 2**128), default=0)
         sub.add_argument(
             "--workers",

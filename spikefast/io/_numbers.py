@@ -1,82 +1,78 @@
-"""Diagnose the cells that pandas did not read as numbers. Clean files never come here."""
+"""Cells that the parser did not read as numbers, or may have misread. Clean files skip this."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._runtime.extras import require
-from spikefast.io import _vocabulary as words
-from spikefast.io._layout import Layout
-from spikefast.io._lines import Line
+from spikefast.io._formats import MISSING, NUMBER
 
-_GROUPED = {
-    ",": r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?",
-    ".": r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?",
+GROUPED = {
+    mark: rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[{point}]\d+)?"
+    for mark, point in (",.", ".,")
 }
-_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
-def is_text_annotation(column: Any) -> bool:
-    """A single cell that starts like a number makes it a sample, whose faults are reported."""
-    if column.dtype.kind in "iuf":
-        return False
-    cells = [cell for cell in column.astype(str).str.strip().unique() if not words.is_missing(cell)]
-    return bool(cells) and not any(re.match(r"\W*\d[\d\W]*(e\W?\d+)?( \w+)?$", c) for c in cells)
+def may_be_grouped(values: NDArray[Any]) -> bool:
+    """Whether 1.357 could stand for 1357: nothing is 1000 or more, or has other decimals."""
+    some = abs(values[:, :: 1 + values.size // 2**16])
+    parts = some[some != np.rint(some)]
+    fits = ((parts > 1) & (abs(parts * 1000 - np.rint(parts * 1000)) < 1e-6)).all()
+    return bool(fits and some.max() < 1000 and values.dtype.kind == "f" and (values % 1).any())
 
 
-def numbers_from_text(cells: Any, rows: list[Line], layout: Layout) -> NDArray[Any]:
-    """Convert a frame of text, whose columns are labelled by their positions in the file."""
+def from_text(
+    cells: NDArray[Any], place: Callable[[int, int], str], separator: str, decimal: str | None
+) -> NDArray[Any]:
+    """The numbers in a table of text. Other cells settle which mark is the decimal one."""
     pd = require("pandas", extra="io")
-    # Counts repeat, so the distinct spellings are few. They come in the file's order.
-    codes, distinct = pd.factorize(cells.to_numpy(dtype=object).ravel())
+    codes, distinct = pd.factorize(cells.ravel())  # counts repeat, so their spellings are few
     text = pd.Series(distinct, dtype=object).str.strip()
 
     def first(is_bad: Any) -> tuple[str, str]:
         code = int(np.argmax(is_bad))
-        i, j = divmod(int(np.argmax(codes == code)), cells.shape[1])
-        return layout.place(rows[i], cells.columns[j]), text[code]
+        return place(*divmod(int(np.argmax(codes == code)), cells.shape[1])), text[code]
 
-    is_unclear = text.str.fullmatch(_EITHER)
-    marks = {_decimal_mark(cell) for cell in text[~is_unclear] if words.is_number(cell)} - {""}
-    decimal = "," if marks == {","} else "."
-    thousands = "." if decimal == "," else ","
-    is_grouped = text.str.fullmatch(_GROUPED[thousands])
+    is_unclear = text.str.fullmatch(EITHER)
+    marks = {_decimal_mark(cell) for cell in text[~is_unclear] if NUMBER.fullmatch(cell)} - {""}
+    point = decimal or ("," if marks == {","} else ".")
+    thousands = "." if point == "," else ","
+    is_grouped = text.str.fullmatch(GROUPED[thousands])
     plain = text.mask(is_grouped, text.str.replace(thousands, "", regex=False))
-    numbers = pd.to_numeric(plain.str.replace(decimal, ".", regex=False), errors="coerce")
+    plain = plain.mask(plain.str.contains(thousands, regex=False)).str.replace(
+        point, ".", regex=False
+    )
+    numbers = pd.to_numeric(plain, errors="coerce").to_numpy()
+    if (is_bad := ~np.isfinite(numbers)).any():
+        where, cell = first(is_bad)
+        if cell.lower() in MISSING:
+            raise ValueError(f"{where}: the value is missing ({cell!r}). Fill it in, or drop it")
+        if NUMBER.fullmatch(cell):
+            raise ValueError(f"{where}: {cell!r} has another decimal mark. Write them all one way")
+        raise ValueError(f"{where}: {cell!r} is not a finite number")
 
-    if (is_bad := ~np.isfinite(numbers.to_numpy(dtype=float))).any():
-        place, cell = first(is_bad)
-        if words.is_missing(cell):
-            raise ValueError(
-                f"{place}: the value is missing ({cell!r}). Fill it in or drop the row"
-            )
-        if words.is_number(cell) and len(marks) > 1:
-            raise ValueError(f"{place}: {cell!r} is among decimal points. Write them all one way")
-        raise ValueError(f"{place}: {cell!r} is not a finite number")
-    # Beside tabs and commas a point is a decimal point. Semicolons come from other conventions.
-    if layout.separator != ";" and not marks:
+    # Beside tabs and commas a point is a decimal point, unless it comes only among small whole
+    # numbers, as a thousands separator would.
+    whole = text.str.fullmatch(r"[-+]?\d+")
+    is_mixed = whole.sum() > len(text) / 10 and not (abs(numbers[whole]) >= 1000).any()
+    if not (marks or separator == ";" or is_mixed):
         is_unclear &= text.str.contains(",")
-    if is_unclear.any() and not _is_settled(text, is_unclear, marks, thousands):
-        place, cell = first(is_unclear & (is_grouped if marks else True))
+    is_settled = marks and (not is_grouped.any() or (is_grouped & ~is_unclear).any())
+    if is_unclear.any() and not (decimal or is_settled):
+        where, cell = first(is_unclear & (is_grouped if marks else True))
         raise ValueError(
-            f"{place}: {cell!r} could have a decimal mark or a thousands separator. Save the "
-            "file with tabs or commas, decimal points and no thousands separators"
+            f"{where}: {cell!r} could have a decimal mark or a thousands separator. Say which "
+            "mark is the decimal one, with decimal= or --decimal"
         )
-    return numbers.to_numpy()[codes].reshape(cells.shape)
+    return numbers[codes].reshape(cells.shape)
 
 
 def _decimal_mark(cell: str) -> str:
     """The decimal mark that an unambiguous number implies, if any."""
-    if re.fullmatch(_GROUPED[","], cell):
+    if re.fullmatch(GROUPED[","], cell):
         return "."
-    if re.fullmatch(_GROUPED["."], cell) or "," in cell:
-        return ","
-    return "." if "." in cell else ""
-
-
-def _is_settled(text: Any, is_unclear: Any, marks: set[str], thousands: str) -> bool:
-    """1,234 is a decimal if other cells have decimal commas, and 1234 if others are grouped."""
-    is_grouped = text.str.fullmatch(_GROUPED[thousands])
-    return bool(marks) and (not is_grouped.any() or (is_grouped & ~is_unclear).any())
+    return "," if re.fullmatch(GROUPED["."], cell) or "," in cell else "." * ("." in cell)

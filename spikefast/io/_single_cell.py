@@ -5,61 +5,111 @@ from pathlib import Path
 from typing import Any
 
 from spikefast._runtime.extras import require
-from spikefast.io._paths import plain_or_gzipped
 
 
-def read_h5ad(path: Path, layer: str | None) -> Any:
+def read_anndata(path: Path, layer: str | None) -> Any:
     anndata = require("anndata", extra="anndata")
     try:
-        cells = anndata.read_h5ad(path)
+        cells = anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path)
     except (OSError, KeyError, TypeError) as error:
         if getattr(error, "errno", None):  # the system's complaint, not one about the content
             raise
         raise ValueError(f"not a complete AnnData file ({error})") from error
     layers = [name for name in cells.layers if name is not None]
-    if layer is not None:
-        if layer not in layers:
-            raise ValueError(f"there is no layer {layer!r}; the layers are {layers}")
+    if layer in layers:
         cells.X = cells.layers[layer]
-    if cells.X is None:
-        raise ValueError(f"there is no X: choose a layer from {layers}")
+    elif layer == "raw" and cells.raw is not None:
+        cells = cells.raw.to_adata()
+    elif layer is not None or cells.X is None:
+        absent = "no X" if layer is None else f"no layer {layer!r}"
+        raise ValueError(f"there is {absent}; the layers are {layers + ['raw'] * bool(cells.raw)}")
     return cells
 
 
-def read_cell_ranger(folder: Path) -> Any:
-    """Cells x features, named by barcode and by feature id (gene symbols can repeat)."""
+def read_hdf5(path: Path, layer: str | None) -> Any:
+    """Cell Ranger's .h5, which before its version 3 had a group for each genome."""
+    from scipy.sparse import csr_matrix
+
+    pd, h5py = require("pandas", extra="io"), require("h5py", extra="anndata")
+    try:
+        file = h5py.File(path)
+    except OSError as error:
+        raise ValueError(f"not a complete HDF5 file ({error})") from error
+    with file:
+        if "obs" in file and "var" in file:
+            return read_anndata(path, layer)
+        groups = [g for g in file.values() if isinstance(g, h5py.Group) and "barcodes" in g]
+        if len(groups) != 1 or layer is not None:
+            raise ValueError(f"this HDF5 file is not one Cell Ranger matrix: it holds {list(file)}")
+        (group,), labels = groups, ("id", "gene_symbols", "feature_types")
+        keys = (
+            ["features/id", "features/name", "features/feature_type"]
+            if "features" in group
+            else ["genes", "gene_names"]
+        )
+        features = pd.DataFrame(
+            {label: group[key].asstr()[:] for label, key in zip(labels, keys, strict=False)}
+        )
+        parts = tuple(group[key][:] for key in ("data", "indices", "indptr"))
+        counts = csr_matrix(parts, shape=tuple(group["shape"][:][::-1]))
+        return _annotated(counts, pd.DataFrame(group["barcodes"].asstr()[:]), features)
+
+
+def read_cell_ranger(matrix_file: Path) -> Any:
+    """The barcodes and features are beside the matrix, under the same prefix."""
     from scipy.io import mmread
     from scipy.sparse import csr_matrix
 
-    anndata = require("anndata", extra="anndata")
-    matrix_file = _part(folder, "matrix.mtx")
-    features = _names(_part(folder, "features.tsv", "genes.tsv"), ["gene_symbols", "feature_types"])
-    barcodes = _names(_part(folder, "barcodes.tsv"), [])
+    pd, prefix = require("pandas", extra="io"), matrix_file.name.rpartition("matrix.mtx")[0]
+
+    def names(*choices: str) -> Any:
+        paths = [
+            matrix_file.with_name(prefix + name + end) for name in choices for end in ("", ".gz")
+        ]
+        if (path := next(filter(Path.is_file, paths), None)) is None:
+            raise ValueError(f"not a Cell Ranger folder: it has no {prefix}{' or '.join(choices)}")
+        return pd.read_csv(path, sep="\t", header=None, dtype=object, na_filter=False)
+
+    features, barcodes = names("features.tsv", "genes.tsv"), names("barcodes.tsv")
     # scipy 1.18 warns unless told which sparse type to give, and 1.14 cannot be told.
     options = {"spmatrix": False} if "spmatrix" in signature(mmread).parameters else {}
     try:
         counts = csr_matrix(mmread(matrix_file, **options).T)
     except (ValueError, EOFError) as error:
         raise ValueError(f"{matrix_file.name} is truncated or damaged ({error})") from error
+    return _annotated(
+        counts, barcodes, features.rename(columns={1: "gene_symbols", 2: "feature_types"})
+    )
+
+
+def of_one_type(cells: Any, feature_type: str | None) -> Any:
+    """Antibodies and hashtags are counted beside the genes, on a scale of their own."""
+    types = cells.var.get("feature_types", cells.var.get("feature_type"))
+    if (
+        feature_type is None
+        or types is None
+        or (is_kept := (types == feature_type).to_numpy()).all()
+    ):
+        return cells
+    if not is_kept.any():
+        if "feature_types" not in cells.var:  # that column has some other meaning
+            return cells
+        raise ValueError(
+            f"no feature is {feature_type!r}: choose feature_type from {sorted(set(types))}"
+        )
+    kept = cells[:, is_kept].copy()
+    kept.uns["dropped_features"] = list(cells.var_names[~is_kept])
+    return kept
+
+
+def _annotated(counts: Any, barcodes: Any, features: Any) -> Any:
+    """Named by barcode and by feature id, since gene symbols can repeat."""
     if counts.shape != (len(barcodes), len(features)):
         raise ValueError(
-            f"{matrix_file.name} has {counts.shape[1]} features and {counts.shape[0]} cells, "
-            f"but the folder names {len(features)} features and {len(barcodes)} barcodes"
+            f"the matrix has {counts.shape[1]} features and {counts.shape[0]} cells, "
+            f"but there are names for {len(features)} features and {len(barcodes)} barcodes"
         )
-    return anndata.AnnData(counts, obs=barcodes, var=features)
-
-
-def _part(folder: Path, *names: str) -> Path:
-    if (path := plain_or_gzipped(folder, *names)) is None:
-        raise ValueError(f"not a Cell Ranger folder: it has no {' or '.join(names)}")
-    return path
-
-
-def _names(path: Path, columns: list[str]) -> Any:
-    pd = require("pandas", extra="io")
-    try:
-        table = pd.read_csv(path, sep="\t", header=None, dtype=object, na_filter=False)
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"{path.name} is empty or damaged ({error})") from error
-    table = table.set_index(0).rename_axis(None).iloc[:, : len(columns)]
-    return table.set_axis(columns[: table.shape[1]], axis=1)
+    obs, var = (t.set_index(t.columns[0]).rename_axis(None) for t in (barcodes, features))
+    return require("anndata", extra="anndata").AnnData(
+        counts, obs=obs.iloc[:, :0], var=var.iloc[:, :2]
+    )

@@ -94,3 +94,56 @@ def test_real_formats(data_folder, name, shape):
 @pytest.mark.parametrize("name", ["coverage/TOY", "counts/kidney1000", "microarray/leukemia"])
 def test_real_tables(data_folder, real_table, name):
     assert read_matrix(data_folder / f"{name}.tsv.gz").equals(real_table(name))
+
+
+def test_geo_prefixes_and_hashtags(tmp_path):
+    folder = write_cell_ranger(tmp_path / "run")
+    (folder / "features.tsv").write_text(
+        "E1\tA\tGene Expression\nE2\tB\tGene Expression\nH\tH\tAntibody Capture\n"
+    )
+    for path in list(folder.iterdir()):
+        path.rename(folder / f"GSM1_{path.name}")
+    cells = read_matrix(folder)
+    assert (list(cells.var_names), cells.uns["dropped_features"]) == (["E1", "E2"], ["H"])
+    assert read_matrix(folder, feature_type=None).shape == (2, 3)
+    (folder / "GSM2_matrix.mtx").touch()
+    assert read_matrix(find_matrices(folder)[0]).shape == (2, 2)
+    with pytest.raises(ValueError, match="several matrices"):
+        read_matrix(folder)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_cell_rangers_h5(tmp_path, version):
+    import h5py
+
+    parts = {
+        "data": [5, 7],
+        "indices": [0, 2],
+        "indptr": [0, 1, 2],
+        "shape": [3, 2],
+        "barcodes": [b"A", b"C"],
+    }
+    ids = [b"E1", b"E2", b"H"]
+    types = [b"Gene Expression"] * 2 + [b"Multiplexing Capture"]
+    new = {"features/id": ids, "features/name": ids, "features/feature_type": types}
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        for key, value in (
+            parts | (new if version == 3 else {"genes": ids, "gene_names": ids})
+        ).items():
+            file[f"{'matrix' if version == 3 else 'hg19'}/{key}"] = np.array(value)
+    cells = read_matrix(tmp_path / "m.h5")
+    assert cells.to_df().loc["A"].to_dict() == {"E1": 5, "E2": 0} | (
+        {"H": 0} if version == 2 else {}
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_zarr_and_raw(tmp_path):
+    import anndata
+
+    cells = anndata.AnnData(np.arange(6.0).reshape(2, 3))
+    cells.raw = cells
+    cells[:, :2].copy().write_zarr(tmp_path / "c.zarr")
+    assert find_matrices(tmp_path) == [tmp_path / "c.zarr"]
+    assert read_matrix(tmp_path / "c.zarr").shape == (2, 2)
+    assert read_matrix(tmp_path / "c.zarr", layer="raw").X.tolist() == cells.X.tolist()

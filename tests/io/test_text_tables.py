@@ -85,7 +85,7 @@ def test_other_cells_settle_a_decimal_mark(read, text, values):
         (CLEAN + "x,7,\n", "line 5, column 3.*missing"),
         (CLEAN + "x,oops,8\n", "line 5, column 2.*'oops'"),
         (CLEAN + "x,7,inf\n", "line 5, column 3.*'inf'"),
-        (CLEAN + "x,7\n", "line 5, column 3.*too short"),
+        (CLEAN + "x,7\n", "line 5, column 3.*missing"),
         (CLEAN + "x,7,8,9\n", "line 5, column 4.*too long"),
         (CLEAN + ",7,8\n", "line 5, column 1.*name is missing"),
         (CLEAN + '"x,7,8\ny,1,2\n', "line 5 has a quote"),
@@ -115,11 +115,10 @@ def test_faults_are_reported_with_their_place(read, text, complaint):
 
 
 @pytest.mark.parametrize("cell", ["oops", "True"])
-def test_a_bad_cell_in_a_later_chunk(read, monkeypatch, cell):
-    monkeypatch.setattr("spikefast.io._text.CHUNK_CELLS", 1)
-    text = "gene,a,b\n" + "".join(f"g{i},{i},1\n" for i in range(256))
-    assert read(text + "x,0.5,1\n").loc["a"].tolist() == [*range(256), 0.5]
-    with pytest.raises(ValueError, match=f"line 258, column 2.*{cell}"):
+def test_a_bad_cell_far_down(read, cell):
+    text = "gene,a,b\n" + "".join(f"g{i},{i},1\n" for i in range(150_000))
+    assert read(text + "x,0.5,1\n").loc["a"].tolist() == [*range(150_000), 0.5]
+    with pytest.raises(ValueError, match=f"line 150002, column 2.*{cell}"):
         read(text + f"x,{cell},1\n")
 
 

@@ -1,0 +1,98 @@
+"""The programs whose output is known by its first lines, and the words that people use."""
+
+import re
+from typing import NamedTuple
+
+_CHROMOSOME = "chr|chrom|chromosome|chromosomename|contig|seqnames?|seqid|scaffold|ref|reference"
+_START = "(chrom|gene|tx)?start(position|bp)?"
+_END = "(chrom|gene|tx)?(end|stop)(position|bp)?"
+_POSITION = f"pos|position|locus|coord|coordinate|bp|base|site|{_START}"
+_SOURCE = "(ensembl|entrez|ncbi|hgnc|hugo|mgi|refseq|uniprot|external|target|tracking)"
+_THING = "(gene|transcript|tx|feature|probe|probeset|exon|peak|protein|phenotype|otu|region|row)"
+STRANDS = ("unstranded", "stranded_first", "stranded_second")
+
+
+class Format(NamedTuple):
+    name: str
+    signature: str
+    """How its first full line starts, as `letters` of the cells with commas between."""
+    keys: int = 1
+    """How many columns make a feature's name."""
+    skipped: int = 0
+    """How many more are annotation."""
+    counts: tuple[str, ...] = ()
+    """For a file of one sample: the column of counts, or one for each strand."""
+    header: tuple[str, ...] = ()
+    """The first columns' names, if the file has none."""
+
+
+TABLE = Format("table", "")
+INTERVALS = Format("BED", f"({_CHROMOSOME}),({_START}),({_END}),", 3)
+DEPTHS = Format("samtools depth", f"({_CHROMOSOME}),({_POSITION}),", 2)
+FORMATS = (
+    Format("kallisto", "targetid,length,efflength,estcounts,", counts=("est_counts",)),
+    Format("salmon", "name,length,effectivelength,tpm,numreads", counts=("NumReads",)),
+    Format("RSEM", r"\w+,\w+,length,effectivelength,expectedcount,", counts=("expected_count",)),
+    Format(
+        "STAR (GDC)", r"(geneid,genename,genetype|gene),unstranded,strandedfirst,", counts=STRANDS
+    ),
+    Format("STAR", r"nunmapped(,\d+){3}$", counts=STRANDS, header=("gene", *STRANDS)),
+    Format("featureCounts", "geneid,chr,start,end,strand,length,", skipped=5),
+    INTERVALS,
+    DEPTHS,
+)
+# These have no header, and are known by the shape of their rows.
+BARE_INTERVALS = INTERVALS._replace(header=("chrom", "start", "end"))
+BARE_DEPTHS = DEPTHS._replace(header=("CHROM", "POS"))
+HTSEQ = Format("HTSeq", "", header=("gene",))
+# These announce themselves above their header.
+GCT, SERIES = (
+    Format("GCT", r"#1\.[23]\W*$"),
+    Format("GEO series matrix", '"?!series_matrix_table_begin'),
+)
+
+# What follows is matched against the `letters` of a whole name.
+FEATURE = f"{_SOURCE}?({_THING}s?|g|p)?(stable)?(ids?|names?|symbols?|accession)(version)?|{_SOURCE}?{_THING}s?|{_SOURCE}|idref"
+SAMPLE = (
+    "(samples?|cells?|barcodes?|library|patient|subject|donor|individual)(ids?|names?|barcodes?)?"
+)
+CORNER = f"{FEATURE}|{SAMPLE}|{_CHROMOSOME}|{_POSITION}|index|x|unnamed0|"
+# Numbers under these names describe a feature, and are never a sample ...
+ABOUT_FEATURES = (
+    f"{_SOURCE}?{_THING}s?(ids?|names?|symbols?)|{_SOURCE}(gene)?(ids?)?|ids?|{_THING}({_CHROMOSOME})"
+    f"|{_THING}?(description|(bio)?type|(eff|effective)?len(gth)?|width|strand)|chr|chrom|chromosome"
+    f"|{_THING}({_START}|{_END})|gc(content|percent)|basemean|lfcse|log2?(fc|foldchange|cpm)|foldchange"
+    "|aveexpr|(adj)?[pq]val(ue)?(adj)?|padj(ust)?|fdr"
+)
+# ... and under these they do unless they behave like the other samples.
+PERHAPS_SAMPLES = (
+    f"{_POSITION}|{_END}|gc|stat|score|rank|lr|[tbfp]|tpm|[fr]pkm|cpm|sd|var|max|min|median"
+)
+# These describe a sample, and no gene is called so.
+ABOUT_SAMPLES = (
+    "class|label|group|batch|condition|treatment|cluster|sex|gender|age|outcome|status|target"
+    "|response|diagnosis|replicate|celltype|time|timepoint|dose"
+)
+# HTSeq's and STAR's tallies of unassigned reads, and what spreadsheets add.
+TOTAL = (
+    "nofeature|ambiguous|toolowaqual|notaligned|alignmentnotunique"
+    "|n(unmapped|multimapping|nofeature|ambiguous)|lib(rary)?size"
+    "|(grand|sub|row|col|column)?(totals?|sums?|means?|average)(mapped|assigned)?(counts?|reads|depth)?"
+)
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nd", "n.d.", "-", ".", "?"}
+NUMBER = re.compile(r"[-+]?(\d{1,3}([.,]\d{3})+|\d+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?")
+
+
+def letters(name: str) -> str:
+    """So that Gene.Name, gene_name and GENE NAME are one word. R marks a repeat with .1."""
+    return re.sub(r"(?<=[a-z]{2})\.1$|[\W_]", "", name.lower())
+
+
+def is_a(words: str, name: str) -> bool:
+    return re.fullmatch(words, letters(name)) is not None
+
+
+def matching(words: str, names: list[str]) -> list[int]:
+    """The places of the names that are such words. Those with a long number in them never are."""
+    candidates = [i for i, name in enumerate(names) if not name[-2:].isdecimal()]
+    return [i for i in candidates if is_a(words, names[i])]
