@@ -52,7 +52,10 @@ GCT, SERIES = (
 )
 
 # What follows is matched against the `letters` of a whole name.
-FEATURE = f"{_SOURCE}?({_THING}s?|g|p)?(stable)?(ids?|names?|symbols?|accession)(version)?|{_SOURCE}?{_THING}s?|{_SOURCE}|idref"
+FEATURE = (
+    f"{_SOURCE}?({_THING}s?|g|p)?(stable)?(ids?|names?|symbols?|accession)(version)?"
+    f"|{_SOURCE}?{_THING}s?|{_SOURCE}|idref"
+)
 SAMPLE = (
     "(samples?|cells?|barcodes?|library|patient|subject|donor|individual)(ids?|names?|barcodes?)?"
 )

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,12 @@ def read_samples(path: str | os.PathLike[str]) -> Any:
             table[name] = cells = cells.mask(is_missing)
             if 2 * cells.dropna().str.fullmatch(NUMBER).sum() > len(cells):
                 text = cells.fillna("0").to_numpy(object)[:, None]
-                numbers = from_text(
-                    text, lambda i, _, name=name: f"{name} of {table.index[i]}", separator, None
-                )
+                numbers = from_text(text, partial(_place, name, table.index), separator, None)
                 table[name] = pd.Series(numbers[:, 0], table.index).mask(is_missing)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
     return table
+
+
+def _place(name: str, samples: Any, row: int, _column: int) -> str:
+    return f"{name} of {samples[row]}"

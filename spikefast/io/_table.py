@@ -95,7 +95,8 @@ class Table:
         width = max(width, Counter(map(len, rows[::-1])).most_common(1)[0][0])
         first = next(i for i, row in enumerate(rows) if len(row) >= width)
         line, row, before = probe[first], rows[first], lines[: lines.index(probe[first])]
-        if _is_header(row, rows[first + 1 :]):
+        follows_names = first and len(rows[first - 1]) == width - 1 > 1 and _has_numbers(row)
+        if not follows_names and _is_header(row, rows[first + 1 :]):
             return _recognised(row), line, row
         # The first full line is data, so the header may be behind a "#", narrower, or missing.
         for above in reversed(before):
@@ -103,7 +104,8 @@ class Table:
                 name.strip("'")
                 for name in above._replace(text=above.text.lstrip("# ")).cells(self.separator)
             ]
-            if above.is_comment and len(names) >= width and known.is_a(known.CORNER, names[0]):
+            is_full = above.is_comment and len(names) >= width
+            if is_full and known.is_a(known.CORNER, names[0]) and not names[0].endswith("!"):
                 return _recognised(names), above, names
         start = before[-1] if before else Line(0, 0, "")
         if bare := _recognised_bare(rows[first:], self.content):
@@ -213,9 +215,8 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
         is_value = known.NUMBER.fullmatch(cell) or cell.lower() in known.MISSING
         return not is_value or re.fullmatch(r"0\d+", cell) is not None
 
-    if (known.is_a(known.CORNER, row[0]) and not _is_sites([row, *below])) or all(
-        map(is_name, row[1:])
-    ):
+    is_corner = known.is_a(known.CORNER, row[0]) and row[0].lower() != "x"  # or a chromosome
+    if (is_corner and not _is_sites([row, *below])) or all(map(is_name, row[1:])):
         return True
     pairs = list(zip(row[1:], below[0][1:] if below else [], strict=False))
     named = sum(is_name(name) and not is_name(cell) for name, cell in pairs)

@@ -308,7 +308,7 @@ def _how_unlike(column: NDArray[Any], others: NDArray[Any], is_doubtful: bool) -
     is_long = len(column) >= (3 if is_doubtful else 10)
     if is_long and (np.diff(column) > 0).all() and not (np.diff(others.sum(axis=1)) >= 0).all():
         return "rises in every row, as a coordinate does"
-    if is_doubtful and not 1 / 50 < abs(column).mean() / (abs(others).mean() or 1) < 50:
+    if is_long and is_doubtful and not 1 / 50 < abs(column).mean() / (abs(others).mean() or 1) < 50:
         return "is of another size"
     if len(column) < 20 or others.shape[1] < 2:
         return None

@@ -99,7 +99,8 @@ def test_only_the_samples_are_read(read, content, first):
         text(False, g=GENES, c=ONE) + "__no_feature\t5\n",
         STAR.format(9, 500, 510) + text(False, g=GENES, a=ONE, b=1, c=2),
         STAR.format(9, 12, 900) + text(False, g=GENES, a=1, b=ONE, c=2),
-        "# gene-model: GENCODE v36\ngene_id\tgene_name\tgene_type\tunstranded\tstranded_first\tstranded_second\ttpm_unstranded\nN_noFeature\t\t\t9\t900\t12\t\n"
+        "# gene-model: GENCODE v36\ngene_id\tgene_name\tgene_type\tunstranded"
+        "\tstranded_first\tstranded_second\ttpm_unstranded\nN_noFeature\t\t\t9\t900\t12\t\n"
         + text(False, g=GENES, n="x", t="y", a=1, b=2, c=ONE, tpm=0.5),
     ],
 )

@@ -103,7 +103,7 @@ def test_other_cells_settle_a_decimal_mark(read, text, values):
         ("gene;a;b\nx;1.5;2,5\n", "line 2, column 3.*'2,5'"),
         ("x,1,2\ny,3,4\n", "line 1.*header or data"),
         ("a,b,c\n1,2,3\n4,5,6\n", "line 2, column 1.*name or data"),
-        ("k,n,a\n1,7,3\n1,8,3\n1,9,3\n", "chromosome and a position"),
+        ("k,n,a\n1,7,3\n1,8,3\n1,9,3\n", "could be a name or data"),
         ("gene,a,b\n", "no rows of data"),
         ("", "empty"),
         ("a\0b", "binary"),
