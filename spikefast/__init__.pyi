@@ -14,6 +14,8 @@ from spikefast._clusters.ifpca import ifpca as ifpca
 from spikefast._clusters.result import Clustering as Clustering
 from spikefast._clusters.screen_nb import GoodnessOfFit as GoodnessOfFit
 from spikefast._clusters.screen_nb import nb_goodness_of_fit as nb_goodness_of_fit
+from spikefast._coverage.outliers import shape_outliers as shape_outliers
+from spikefast._coverage.result import ShapeOutliers as ShapeOutliers
 from spikefast._decomposition.prepare import spectrum as spectrum
 from spikefast._decomposition.spectrum import Spectrum as Spectrum
 from spikefast._pca.pca import PrincipalComponents as PrincipalComponents

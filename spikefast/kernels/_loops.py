@@ -10,6 +10,7 @@ from spikefast.kernels._chunks import (
 from spikefast.kernels._gram import dense_gram, sparse_gram
 from spikefast.kernels._lapack import Eigensystem
 from spikefast.kernels._log_normalize import log_normalize, solve_shares
+from spikefast.kernels._scan import scan_windows
 
 __all__ = [
     "Eigensystem",
@@ -19,6 +20,7 @@ __all__ = [
     "dense_gram",
     "empty_lanes",
     "log_normalize",
+    "scan_windows",
     "shift_and_scale",
     "solve_shares",
     "sparse_gram",

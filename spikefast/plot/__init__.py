@@ -3,6 +3,7 @@
 from spikefast.plot._clusters import embedding, error_curve, hc_curve, residuals
 from spikefast.plot._curves import coverage
 from spikefast.plot._markers import markers
+from spikefast.plot._outlier import outlier
 from spikefast.plot._psi_curves import envelope, envelope_panels, psi
 from spikefast.plot._scores import scores
 from spikefast.plot._spectra import comparison, count_histogram, histogram, scree
@@ -18,6 +19,7 @@ __all__ = [
     "hc_curve",
     "histogram",
     "markers",
+    "outlier",
     "psi",
     "residuals",
     "scores",

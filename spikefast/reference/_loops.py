@@ -9,6 +9,7 @@ from spikefast.reference._chunks import (
 )
 from spikefast.reference._gram import Eigensystem, dense_gram, sparse_gram
 from spikefast.reference._log_normalize import log_normalize, solve_shares
+from spikefast.reference._scan import scan_windows
 
 __all__ = [
     "Eigensystem",
@@ -18,6 +19,7 @@ __all__ = [
     "dense_gram",
     "empty_lanes",
     "log_normalize",
+    "scan_windows",
     "shift_and_scale",
     "solve_shares",
     "sparse_gram",

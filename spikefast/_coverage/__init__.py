@@ -1,0 +1,1 @@
+"""Samples whose coverage has the wrong shape."""
