@@ -3,7 +3,9 @@
 import numpy as np
 
 from spikefast._coverage.windows import Windows
-from spikefast._decomposition.prepare import Prepared
+from spikefast._decomposition.decomposition import Decomposition
+from spikefast._decomposition.spectrum import Spectrum
+from spikefast._matrix.inputs import as_matrix
 from spikefast._runtime.arrays import Floats, Mask
 from spikefast._runtime.context import Context
 from spikefast._runtime.threads import spans
@@ -16,6 +18,7 @@ PSEUDOCOUNT = 15.0
 INTRON_SHARE = 0.2
 CUT, KEPT = 2.5, 0.9776  # Huber's cap on |z|, and the share of a normal variance that it keeps
 MOST_SHAPES, SAMPLES_PER_SHAPE = 10, 5
+REPLICATES = 128  # one shape more or less changes little, so close calls need not be settled
 N_BLOCKS = 12  # for the trend: each has many reads
 # A sample may have twice as much of a shape as a tenth of the cohort has. More is its own change.
 COMMON, REACH = 0.9, 2.0
@@ -49,11 +52,13 @@ class Cohort:
         data = self._capped.T[is_ordinary]
         if count == 0 or not np.ptp(data, axis=0).any():
             return np.empty((len(self.logs), 0))
-        prepared = Prepared(data, self.context, False, None, None, False)
+        decomposition, (n, d) = Decomposition(as_matrix(data, self.context)), data.shape
         if count is None:
-            most = min(MOST_SHAPES, max(len(data) // SAMPLES_PER_SHAPE, 1))
-            count = Rule(self.context, max_spikes=most).count(prepared).n_spikes
-        return prepared.decomposition.components(min(count, *data.shape)).right
+            spectrum = Spectrum(decomposition.eigenvalues() / n, n, d, centered=False)
+            most = min(MOST_SHAPES, max(n // SAMPLES_PER_SHAPE, 1))
+            rule = Rule(self.context, max_spikes=most, n_sim=REPLICATES)
+            count = rule.count_spectrum(spectrum).n_spikes
+        return decomposition.components(min(count, n, d)).right
 
     def fit(self, shapes: Floats) -> Floats:
         """Each sample's mix of the shapes, with far bins pulled back to a first fit."""

@@ -7,7 +7,7 @@ import numpy as np
 from spikefast._coverage.cohort import Cohort
 from spikefast._coverage.result import ShapeOutliers, describe_changes
 from spikefast._coverage.scan import Scan
-from spikefast._coverage.windows import Windows, checked_exons
+from spikefast._coverage.windows import FEWEST_POSITIONS, Windows, checked_exons
 from spikefast._matrix.inputs import as_matrix
 from spikefast._runtime.arrays import frozen
 from spikefast._runtime.checks import check_between, check_cells, check_count
@@ -16,7 +16,6 @@ from spikefast._runtime.streams import Seed
 from spikefast._runtime.text import some_of
 
 FEWEST_SAMPLES = 5
-FEWEST_POSITIONS = 50
 FEWEST_READS = 5.0  # with fewer, losing them all is less than the smallest change
 MOST_READS = 1e12
 MOST_SUSPECTS = 0.25  # the share of samples that may have a change, and not make it a shared shape

@@ -28,7 +28,7 @@ class ShapeOutliers:
         0; and the `feature`, such as "exon 3", numbered in the order of the columns.
     scores : ndarray
         Each sample's score, which is a z value. It is 0 if the sample has no change of a quarter
-        or more, or was not tested.
+        or so, or was not tested.
     threshold : float
         The score above which a sample is flagged.
     n_components : int

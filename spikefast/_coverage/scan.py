@@ -1,4 +1,4 @@
-"""The search of what the cohort's shapes leave: a score for each sample, and where its change is."""
+"""The search of what the shared shapes leave: each sample's score, and where its change is."""
 
 import numpy as np
 from scipy import special

@@ -9,6 +9,7 @@ from spikefast._runtime.arrays import Floats, Ints
 # Narrow bins keep a change's edges sharp. Introns have too few reads to show them.
 EXON_BIN, INTRON_BIN = 5, 25
 LENGTHS = (4, 6, 8, 11, 16, 23, 32, 45, 64)  # in bins; between two, a fit loses under a tenth of z
+FEWEST_POSITIONS = 50
 BROAD = 23  # bins, about a short exon
 LONGEST_RUN = 4  # of whole exons, besides the runs that reach an end of the gene
 
@@ -27,6 +28,8 @@ def checked_exons(exons: Any, n_positions: int) -> Ints:
         )
     if (pairs[:, 1] <= pairs[:, 0]).any() or (pairs[1:, 0] < pairs[:-1, 1]).any():
         raise ValueError("each exon must stop after it starts, and none may overlap another")
+    if np.diff(pairs).sum() < FEWEST_POSITIONS:
+        raise ValueError(f"the exons need {FEWEST_POSITIONS} positions in all, to have a shape")
     return pairs
 
 
@@ -71,6 +74,8 @@ class Windows:
             sharp.append((first, first + length))
             if n_exons == 1 and length >= BROAD:  # the exons are not known
                 broad.append(sharp[-1])
+        if n_exons == 1:
+            broad += self._ends(np.arange(1, 4) * self.n_exonic // 4)
         return self._distinct(sharp + broad), self._distinct(broad)
 
     def _ends(self, breaks: Ints) -> list[tuple[Ints, Ints]]:

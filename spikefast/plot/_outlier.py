@@ -12,7 +12,7 @@ from spikefast.plot._style import GREY, ORANGE, SKY, VERMILION, as_text, labelle
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_NUMBERS = 25  # exons' numbers that fit above the axes
+MOST_NUMBERS = 20  # exons' numbers that fit above the axes
 
 
 def outlier(result: ShapeOutliers, sample: Any = None, *, ax: "Axes | None" = None) -> "Axes":
