@@ -12,7 +12,7 @@ from spikefast._runtime.context import Context
 
 
 def as_matrix(data: Any, context: Context, fewest_samples: int = 2) -> Matrix:
-    """An array, sparse matrix, DataFrame or AnnData. A Matrix keeps all but its context."""
+    """An array, sparse matrix, DataFrame, AnnData or Coverage. A Matrix changes only context."""
     if isinstance(data, Matrix):
         return data.view(context=context)
     if hasattr(data, "obs_names") and hasattr(data, "X"):
@@ -21,6 +21,9 @@ def as_matrix(data: Any, context: Context, fewest_samples: int = 2) -> Matrix:
     if hasattr(data, "columns") and hasattr(data, "iloc"):
         values = checked_values(_frame_values(data), fewest_samples)
         return Matrix(values, context, data.index, data.columns)
+    if hasattr(data, "depths") and hasattr(data, "positions"):
+        values = checked_values(data.depths, fewest_samples)
+        return Matrix(values, context, np.array(data.samples, object), data.positions)
     return Matrix(checked_values(data, fewest_samples), context)
 
 

@@ -1,0 +1,265 @@
+"""`read_coverage`: one gene's depths in many samples."""
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefast._runtime.arrays import Ints
+from spikefast._runtime.checks import check_cells, check_choice, check_count
+from spikefast._runtime.text import plural, some_of
+from spikefast._runtime.threads import resolve_workers, run_tasks
+from spikefast.io._annotation import Locus, match_chromosome, parse_region, read_annotation
+from spikefast.io._files import listed
+from spikefast.io._tracks import SUFFIXES, USUALLY_EXCLUDED, Filters, Track
+
+FilePath = str | os.PathLike[str]
+INTRON_ENDS = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Coverage:
+    """One gene's depths, which `shape_outliers`, `count_spikes` and `pca` take as they are.
+
+    Attributes
+    ----------
+    depths
+        Samples x positions, in the direction of transcription. Whole numbers, unless from bigWig.
+    exons
+        Each exon's start and stop columns, the stop excluded. None for a region.
+    positions
+        Each column's place on the chromosome, counted from 1. They descend on the minus strand.
+    samples
+        Each row's name.
+    gene, chromosome, strand
+        As the annotation or the region has them. An unknown strand is ".".
+
+    Examples
+    --------
+    >>> g = sf.io.read_coverage("bams/", "ABI1", "genes.gtf")  # doctest: +SKIP
+    >>> first_exon = g.depths[:, slice(*g.exons[0])]  # doctest: +SKIP
+    """
+
+    depths: NDArray[Any]
+    exons: Ints | None
+    positions: Ints
+    samples: tuple[str, ...]
+    gene: str
+    chromosome: str
+    strand: str
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.depths, dtype) if copy else np.asarray(self.depths, dtype)
+
+    def __repr__(self) -> str:
+        n, d = self.depths.shape
+        exons = "" if self.exons is None else f", {plural(len(self.exons), 'exon')}"
+        return (
+            f"Coverage of {self.gene} ({self.chromosome}, strand {self.strand}): "
+            f"{plural(n, 'sample')}, {plural(d, 'position')}{exons}"
+        )
+
+
+def read_coverage(
+    files: FilePath | Iterable[FilePath],
+    gene: str | None = None,
+    annotation: FilePath | None = None,
+    *,
+    region: str | None = None,
+    reference: FilePath | None = None,
+    stranded: Literal["forward", "reverse"] | None = None,
+    min_mapq: int = 0,
+    exclude_flags: int = USUALLY_EXCLUDED,
+    intron_ends: int = INTRON_ENDS,
+    samples: Sequence[str] | None = None,
+    workers: int | None = None,
+) -> Coverage:
+    """Read the depths over one gene's exons and the ends of its introns, as samtools counts them.
+
+    Parameters
+    ----------
+    files
+        Indexed BAM or CRAM files, or bigWig files, one for each sample; or a folder of them.
+    gene
+        A name or an id, with or without its version.
+    annotation
+        A GTF file, gzipped or not. The exons of all the gene's transcripts are joined.
+    region
+        Instead of those two: "chr10:1001-2000", counted from 1 with both ends included. Add ":+"
+        or ":-" for a strand.
+    reference
+        The FASTA file of any CRAM files. None is ever downloaded.
+    stranded
+        Count only the reads from the gene's own strand. "forward" if a single read or a first
+        mate has the transcript's sequence, and "reverse" if its complement, as in dUTP libraries.
+    min_mapq
+        The least mapping quality of a read that counts.
+    exclude_flags
+        A read with any of these SAM flags does not count. By default they are unmapped,
+        secondary, failed and duplicate. 0x304 keeps the duplicates.
+    intron_ends
+        How many bases to take at each end of an intron. A short intron is taken whole.
+    samples
+        A name for each file. By default the files' names or, if those repeat, their folders'.
+    workers
+        How many files to read at once.
+
+    Returns
+    -------
+    Coverage
+        With `depths` (samples x positions), `exons`, `positions` and `samples`.
+
+    Examples
+    --------
+    >>> g = sf.io.read_coverage(["a.bam", "b.bam"], "ABI1", "genes.gtf")  # doctest: +SKIP
+    >>> g = sf.io.read_coverage("bams/", region="chr10:27035522-27037674:-")  # doctest: +SKIP
+    """
+    if [gene is None, annotation is None] != [region is not None] * 2:
+        raise ValueError("give either a gene and an annotation, or a region")
+    filters = Filters(stranded, min_mapq, exclude_flags)
+    cohort = Cohort.of(files, reference, filters, intron_ends, samples)
+    workers = resolve_workers(workers)
+    locus: Any = gene if region is None else parse_region(region)
+    if annotation is not None:
+        locus = read_annotation(annotation).find(locus)
+    return cohort.read(locus, workers, keep_open=False)
+
+
+class Cohort:
+    """The files of a run, which stay open from gene to gene.
+
+    Its copies in another process share their open files too, though each task brings its own copy.
+    """
+
+    def __init__(
+        self,
+        token: str,
+        paths: tuple[Path, ...],
+        samples: tuple[str, ...],
+        reference: Path | None,
+        filters: Filters,
+        intron_ends: int,
+    ) -> None:
+        self._arguments = token, paths, samples, reference, filters, intron_ends
+        self.paths, self.samples = paths, samples
+        self.filters, self.intron_ends = filters, intron_ends
+        self.tracks = [Track(path, reference, filters) for path in paths]
+
+    @classmethod
+    def of(
+        cls,
+        files: FilePath | Iterable[FilePath],
+        reference: FilePath | None,
+        filters: Filters,
+        intron_ends: int,
+        samples: Sequence[str] | None = None,
+    ) -> "Cohort":
+        """Check the arguments. No file is opened yet."""
+        filters = Filters(
+            check_choice("stranded", filters.stranded, (None, "forward", "reverse")),
+            check_count("min_mapq", filters.min_mapq, 0, 255),
+            check_count("exclude_flags", filters.exclude_flags, 0, 0xFFF),
+        )
+        intron_ends = check_count("intron_ends", intron_ends, 0)
+        given = [files] if isinstance(files, str | os.PathLike) else files
+        paths = tuple(
+            file.absolute()
+            for path in map(Path, given)
+            for file in (find_tracks(path) if path.is_dir() else [path])
+        )
+        if not paths:
+            raise ValueError("there is no BAM, CRAM or bigWig file to read")
+        fasta = None if reference is None else Path(reference).absolute()
+        for path in filter(None, (*paths, fasta)):
+            path.stat()  # a missing file is reported before any other is read
+        return cls(uuid4().hex, paths, _sample_names(paths, samples), fasta, filters, intron_ends)
+
+    def read(self, locus: Locus, workers: int = 1, keep_open: bool = True) -> Coverage:
+        if self.filters.stranded and locus.strand not in ("+", "-"):
+            raise ValueError(
+                f"stranded reading needs the strand of {locus.name}. End a region with :+ or :-"
+            )
+        windows = locus.windows(self.intron_ends)
+        check_cells(len(self.tracks), np.diff(windows).sum())
+        positions = np.concatenate([np.arange(*window) for window in windows])
+        direction = slice(None, None, -1 if locus.strand == "-" else 1)
+        rows: dict[Track, NDArray[Any]] = {}
+
+        def read_track(track: Track) -> None:
+            try:
+                rows[track] = track.depths(locus, windows, positions)[direction]
+            finally:
+                if not keep_open:
+                    track.close()
+
+        run_tasks(read_track, self.tracks, workers)
+        depths = np.stack([rows[track] for track in self.tracks])
+        return _coverage(depths, positions[direction] + 1, self.samples, locus)
+
+    def close(self) -> None:
+        for track in self.tracks:
+            track.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_cohort, self._arguments
+
+
+# A worker is not told that a run has ended, so files close when later runs push theirs out.
+_recent_cohort, _recent_lock = lru_cache(maxsize=2)(Cohort), threading.Lock()
+
+
+def _shared_cohort(*arguments: Any) -> Cohort:
+    with _recent_lock:
+        return _recent_cohort(*arguments)
+
+
+def find_tracks(path: Path) -> list[Path]:
+    """The alignment and bigWig files that a path is, or directly holds."""
+    paths = listed(path) if path.is_dir() else [path]
+    return [file for file in paths if file.suffix.lower() in SUFFIXES]
+
+
+def located(table: Any, locus: Locus | None) -> Any:
+    """A table whose features are named "chr:pos", as a Coverage. Any other stays as it is."""
+    places = [str(name).rpartition(":") for name in getattr(table, "columns", ())]
+    chromosomes = {place[0] for place in places}
+    if len(chromosomes) != 1 or "" in chromosomes or not all(p[2].isdecimal() for p in places):
+        if locus is None:
+            return table
+        raise ValueError("to find its exons, the table's positions must be named like chr10:1001")
+    positions, depths = np.array([int(place[2]) for place in places]), table.to_numpy()
+    samples = tuple(map(str, table.index))
+    if locus is None:
+        return Coverage(depths, None, positions, samples, "", chromosomes.pop(), ".")
+    match_chromosome(locus.chromosome, chromosomes)
+    # Exons are numbered in the direction of transcription.
+    order = np.argsort(-positions if locus.strand == "-" else positions, kind="stable")
+    return _coverage(depths[:, order], positions[order], samples, locus)
+
+
+def _coverage(depths: Any, positions: Ints, samples: tuple[str, ...], locus: Locus) -> Coverage:
+    exons = locus.exon_columns(positions) if locus.is_gene else None
+    if exons is not None and not len(exons):
+        raise ValueError(f"no position is in an exon of {locus.name}. Is it the same assembly?")
+    return Coverage(depths, exons, positions, samples, locus.name, locus.chromosome, locus.strand)
+
+
+def _sample_names(paths: Sequence[Path], given: Sequence[str] | None) -> tuple[str, ...]:
+    if given is not None:
+        names = tuple(map(str, [given] if isinstance(given, str) else given))
+        if not len(paths) == len(names) == len(set(names)):
+            raise ValueError(f"samples must be {len(paths)} different names, one for each file")
+        return names
+    # Aligners often give every sample's file one name, in a folder of its own.
+    for name in "{0.stem}", "{0.parent.name}", "{0.name}", "{0.parent.name}/{0.name}":
+        if len(set(names := tuple(map(name.format, paths)))) == len(paths):
+            return names
+    repeated = sorted({name for name in names if names.count(name) > 1})
+    raise ValueError(f"several files would be the sample {some_of(repeated)}: give each file once")
