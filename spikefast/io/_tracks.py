@@ -1,10 +1,11 @@
 """One sample's depths, from a BAM, CRAM or bigWig file."""
 
 import os
+import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ USUALLY_EXCLUDED = 0x704  # unmapped, secondary, failed and duplicate reads, as 
 # Flag, chromosome, position, mapping quality and CIGAR. As it need not restore the bases, htslib
 # never looks for a sequence that the user's reference lacks, which it might do on the network.
 CRAM_FIELDS = b"required_fields=0x3e"
-EDGES_AT_ONCE = 2**20  # even, so that no block is cut in two
+READS_AT_ONCE = 2048  # so few that their blocks stay in the processor's cache
 
 
 class Filters(NamedTuple):
@@ -63,7 +64,8 @@ class Track:
                 parts = [file.values(chromosome, *window) for window in windows.tolist()]
                 return np.nan_to_num(np.concatenate(parts), nan=0)  # NaN is where no read lies
             reads = file.fetch(chromosome, int(windows[0, 0]), int(windows[-1, 1]))
-            return _pile_up(_kept_blocks(reads, self.filters, locus.strand), positions)
+            reads = _chosen(reads, self.filters, locus.strand)
+            return _pile_up(reads, self.filters.exclude_flags | UNMAPPED, positions)
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -114,25 +116,33 @@ def is_bigwig(path: Path) -> bool:
     return path.suffix.lower() in BIGWIG_SUFFIXES
 
 
-def _kept_blocks(reads: Iterator[Any], filters: Filters, strand: str) -> Iterator[Any]:
-    """Each kept read's aligned stretches. A filter costs time for every read, so only if asked."""
-    excluded, least = filters.exclude_flags | UNMAPPED, filters.min_mapq
-    if least:
+def _chosen(reads: Iterator[Any], filters: Filters, strand: str) -> Iterator[Any]:
+    """By quality and strand. Each test costs time for every read, so it is made only if asked."""
+    if least := filters.min_mapq:
         reads = (read for read in reads if read.mapping_quality >= least)
     if filters.stranded:
         # A second mate lies on the other strand than the first.
         is_reversed = (strand == "-") == (filters.stranded == "forward")
         wanted = (REVERSED, SECOND_MATE) if is_reversed else (0, REVERSED | SECOND_MATE)
         reads = (read for read in reads if read.flag & (REVERSED | SECOND_MATE) in wanted)
-    return (read.get_blocks() for read in reads if not read.flag & excluded)
+    return reads
 
 
-def _pile_up(blocks: Iterator[Any], positions: Ints) -> NDArray[np.int32]:
-    """The depth rises by one where a block starts, and falls where it stops."""
-    edges, size = chain.from_iterable(chain.from_iterable(blocks)), len(positions) + 1
-    steps = np.zeros(size, np.int64)
-    while len(some := np.fromiter(islice(edges, EDGES_AT_ONCE), np.int64)):
+def _pile_up(reads: Iterator[Any], excluded: int, positions: Ints) -> NDArray[np.int32]:
+    """The depth rises by one where an aligned block starts, and falls where it stops."""
+    first, size = positions[0], positions[-1] - positions[0] + 2
+    steps, read = np.zeros(size, np.int32), True
+    while read is not None:
         checkpoint()
-        steps += np.bincount(np.searchsorted(positions, some[::2]), minlength=size)
-        steps -= np.bincount(np.searchsorted(positions, some[1::2]), minlength=size)
-    return steps[:-1].cumsum(dtype=np.int32)
+        edges: list[int] = []
+        read = None
+        for read in islice(reads, READS_AT_ONCE):
+            if not read.flag & excluded:
+                for block in read.get_blocks():
+                    edges += block
+        # struct converts a list of integers twice as fast as numpy does.
+        offsets = np.frombuffer(struct.pack(f"{len(edges)}q", *edges), np.int64) - first
+        offsets = offsets.clip(0, size - 1)
+        np.add.at(steps, offsets[::2], np.int32(1))
+        np.subtract.at(steps, offsets[1::2], np.int32(1))
+    return steps.cumsum(dtype=np.int32)[positions - first]

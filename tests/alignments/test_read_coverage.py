@@ -8,7 +8,7 @@ import pysam
 import pytest
 
 import spikefast as sf
-from spikefast.io import _tracks, read_coverage
+from spikefast.io import read_coverage
 
 
 @pytest.mark.parametrize("gene", ["PLUS", "MINUS"])
@@ -20,8 +20,7 @@ from spikefast.io import _tracks, read_coverage
         ({"exclude_flags": 0xB04}, ["-g", "DUP", "-G", "SUPPLEMENTARY"]),
     ],
 )
-def test_depths_equal_samtools(mixed, tools, gene, options, flags, monkeypatch):
-    monkeypatch.setattr(_tracks, "EDGES_AT_ONCE", 1000)
+def test_depths_equal_samtools(mixed, tools, gene, options, flags):
     files, gtf = mixed
     g = read_coverage(files, gene, gtf, **options)
     assert g.depths.dtype.kind == "i"
