@@ -4,17 +4,20 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from spikefast._batch.many import run_batch
 from spikefast._cli import outputs
-from spikefast._cli.inputs import reading_options, say
-from spikefast._cli.journal import Journal, Row, Source, is_failure, journal_path, locked
+from spikefast._cli.inputs import say
+from spikefast._cli.journal import Journal, Row, is_failure, locked
+from spikefast._cli.sources import open_genes
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import some_of
-from spikefast.io import find_matrices, matrix_name
+
+Figures = dict[Path, Callable[[Any, Any], object]]
 
 
 class Job(NamedTuple):
@@ -26,23 +29,40 @@ class Job(NamedTuple):
     """From a gene's name and its result, or the cause of its failure."""
     draw: Callable[[list[Row], Any, Any], object]
     """From the good rows, a lone gene's result or None, and axes."""
+    figures: Callable[[list[Row]], Figures] | None = None
+    """From a gene's rows to its own figures, each drawn from its result and axes."""
+    draws_many: bool = True
 
 
 def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool]:
     """Write the table and any plot. Returns this run's good rows, and whether nothing failed."""
     require("pandas", extra="cli")
-    with locked(options.out) if options.out else nullcontext():
-        reading, journal = reading_options(options), None
+    with locked(options.out) if options.out else nullcontext(), open_genes(options) as inputs:
+        (genes, sources, reading, files), journal = inputs, None
+        if options.plot and len(genes) > 1 and not job.draws_many:
+            raise ValueError("--plot draws one gene. For several, give a folder with --plots")
         if options.out:
             stored = {key: _storable(value) for key, value in (job.settings | reading).items()}
             journal = Journal(options.out, options.command, job.columns, stored, options.force)
-        genes = _named_files(options.files)
-        sources = {name: Source.of(file) for name, file in genes.items()}
-        outputs.check_outputs(
-            options, files=genes.values(), ours=journal.own_files if journal else []
-        )
+        own_files = set(journal.own_files if journal else ())
+        outputs.check_outputs(options, files=files, ours=own_files)
 
-        done = {name for name in genes if journal and journal.is_finished(name, sources[name])}
+        def figures(rows: list[Row] | None) -> Figures:
+            return job.figures(rows) if job.figures and rows else {}
+
+        def save_plot(path: Path, draw: Callable[[Any], object]) -> None:
+            image = outputs.render(draw, path)
+            if journal:
+                journal.add_plot(path, image)
+            outputs.replace(path, image)
+
+        done = {
+            name
+            for name in genes
+            if journal
+            and journal.is_finished(name, sources[name])
+            and all(map(Path.exists, figures(journal.saved(name))))
+        }
         if done:
             say(f"Resuming: {len(done):,} of {len(genes):,} were already done")
         waiting = {
@@ -55,6 +75,10 @@ def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool]:
         def receive(name: str, result: Any, how: str) -> None:
             readings.setdefault(how, []).append(name)
             found[name] = job.rows(name, result)
+            for path, draw in figures(found[name]).items():
+                path.parent.mkdir(exist_ok=True)
+                outputs.check_replaceable(path, options.force or path.resolve() in own_files)
+                save_plot(path, partial(draw, result))
             if journal and name not in done:
                 journal.add_gene(name, found[name], sources[name])
             if len(genes) == 1 and not isinstance(result, str):
@@ -94,36 +118,13 @@ def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool]:
             )
         good = [row for row in ours if row["error"] is None]
         if options.plot and (good or lone):
-            image = outputs.render(
-                lambda ax: job.draw(good, next(iter(lone), None), ax), options.plot
-            )
-            if journal:
-                journal.add_plot(options.plot, image)
-            outputs.replace(options.plot, image)
+            save_plot(options.plot, partial(job.draw, good, next(iter(lone), None)))
         return good, not failures
 
 
 def _storable(value: Any) -> Any:
     """A table of covariates is known by its content."""
     return sha256(value.to_csv().encode()).hexdigest() if hasattr(value, "to_csv") else value
-
-
-def _named_files(paths: list[Path]) -> dict[str, Path]:
-    """Absolute paths by gene name. A table of ours in a folder of inputs is not one."""
-    named: dict[str, Path] = {}
-    for path in paths:
-        found = [path]
-        if path.is_dir():
-            found = [file for file in find_matrices(path) if not journal_path(file).exists()]
-        if not found:
-            raise ValueError(f"there is no matrix in the folder {path}")
-        for file in found:
-            name = matrix_name(file)
-            if named.setdefault(name, file.absolute()).resolve() != file.resolve():
-                raise ValueError(
-                    f"{named[name]} and {file} would both be called {name!r}: rename one"
-                )
-    return named
 
 
 @contextmanager

@@ -41,6 +41,37 @@ def _checked(kind: type, check: Callable[..., Any], *limits: float) -> Callable[
     return parse
 
 
+def _add_gene_options(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument(
+        "files",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="a table for each gene; a BAM, CRAM or bigWig file for each sample; or their folders",
+    )
+    sub.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the files"
+    )
+    add = sub.add_argument_group("alignment and bigWig files").add_argument
+    add("--annotation", type=Path, metavar="GTF", help="the genes and their exons")
+    add(
+        "--genes",
+        action="append",
+        metavar="A,B",
+        help="names or ids, or a file of them. By default, every gene",
+    )
+    add("--region", metavar="CHR:FIRST-LAST", help="instead of an annotation")
+    add("--reference", type=Path, metavar="FASTA", help="for CRAM files")
+    add("--stranded", choices=["forward", "reverse"], help="dUTP libraries are reverse")
+    add("--min-mapq", type=int, metavar="Q", help="the least mapping quality (0)")
+    add("--exclude-flags", type=_flags, metavar="FLAGS", help="reads that do not count (0x704)")
+    add("--intron-ends", type=int, metavar="BASES", help="taken at each end of an intron (100)")
+
+
+def _flags(text: str) -> int:
+    return int(text, 0)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="spikefast",
@@ -87,9 +118,6 @@ def _parser() -> argparse.ArgumentParser:
     count = command(
         "count", "Count the spikes of each file. With --out, an interrupted run resumes."
     )
-    count.add_argument(
-        "files", nargs="+", type=Path, metavar="FILE", help="files, or folders of them"
-    )
     count.add_argument("--noise", choices=["gamma", "white"], default="gamma")
     count.add_argument("--rule", choices=["calibrated", "paper"], default="calibrated")
     count.add_argument(
@@ -98,9 +126,27 @@ def _parser() -> argparse.ArgumentParser:
         default=0.01,
         help="about the chance of counting one spike too many (0.01)",
     )
-    count.add_argument(
-        "--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the files"
+
+    outliers = command(
+        "outliers",
+        "Find the samples whose coverage of a gene has the wrong shape. With --out, it resumes.",
     )
+    outliers.add_argument(
+        "--alpha",
+        type=_checked(float, check_between, 1e-6, 1),
+        default=0.05,
+        help="about the chance of any flag in a gene with no change (0.05)",
+    )
+    outliers.add_argument(
+        "-n",
+        "--components",
+        type=_checked(int, check_count, 0),
+        help="how many shared shapes to take out, instead of the count",
+    )
+    outliers.add_argument("--plots", type=Path, metavar="FOLDER", help="draw every outlier")
+    outliers.add_argument("--plot-format", choices=["png", "pdf", "svg"], default="png")
+    for sub in count, outliers:
+        _add_gene_options(sub)
 
     compare = command("compare", "Count the spikes of one file by every method.")
     compare.add_argument("file", type=Path, metavar="FILE")

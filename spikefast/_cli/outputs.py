@@ -33,8 +33,12 @@ def check_outputs(
             raise ValueError(f"{path} is given twice, as an input or as another output")
         if not path.parent.is_dir() or (path.exists() and not path.is_file()):
             raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
-        if path.exists() and not options.force and path not in replaceable:
-            raise ValueError(f"{path} exists. Choose another name, or replace it with --force")
+        check_replaceable(path, options.force or path in replaceable)
+
+
+def check_replaceable(path: Path, is_allowed: bool) -> None:
+    if path.exists() and not is_allowed:
+        raise ValueError(f"{path} exists. Choose another name, or replace it with --force")
 
 
 def _check_plot(flag: str, path: Path | None) -> None:

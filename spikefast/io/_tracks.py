@@ -5,7 +5,7 @@ import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -131,12 +131,11 @@ def _chosen(reads: Iterator[Any], filters: Filters, strand: str) -> Iterator[Any
 def _pile_up(reads: Iterator[Any], excluded: int, positions: Ints) -> NDArray[np.int32]:
     """The depth rises by one where an aligned block starts, and falls where it stops."""
     first, size = positions[0], positions[-1] - positions[0] + 2
-    steps, read = np.zeros(size, np.int32), True
-    while read is not None:
+    steps = np.zeros(size, np.int32)
+    for leader in reads:
         checkpoint()
         edges: list[int] = []
-        read = None
-        for read in islice(reads, READS_AT_ONCE):
+        for read in chain([leader], islice(reads, READS_AT_ONCE)):
             if not read.flag & excluded:
                 for block in read.get_blocks():
                     edges += block
