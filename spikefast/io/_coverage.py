@@ -79,7 +79,7 @@ def read_coverage(
     exclude_flags: int = USUALLY_EXCLUDED,
     intron_ends: int = INTRON_ENDS,
     samples: Sequence[str] | None = None,
-    workers: int | None = None,
+    workers: int | None = 1,
 ) -> Coverage:
     """Read the depths over one gene's exons and the ends of its introns, as samtools counts them.
 
@@ -109,7 +109,8 @@ def read_coverage(
     samples
         A name for each file. By default the files' names or, if those repeat, their folders'.
     workers
-        How many files to read at once.
+        How many files to read at once. Threads take turns at every read, so more than one helps
+        little unless the disk is slow.
 
     Returns
     -------

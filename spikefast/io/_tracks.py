@@ -24,7 +24,7 @@ USUALLY_EXCLUDED = 0x704  # unmapped, secondary, failed and duplicate reads, as 
 # Flag, chromosome, position, mapping quality and CIGAR. As it need not restore the bases, htslib
 # never looks for a sequence that the user's reference lacks, which it might do on the network.
 CRAM_FIELDS = b"required_fields=0x3e"
-READS_AT_ONCE = 2048  # so few that their blocks stay in the processor's cache
+READS_AT_ONCE = 2048  # bounds the memory that a deep gene takes
 
 
 class Filters(NamedTuple):
@@ -139,7 +139,7 @@ def _pile_up(reads: Iterator[Any], excluded: int, positions: Ints) -> NDArray[np
             if not read.flag & excluded:
                 for block in read.get_blocks():
                     edges += block
-        # struct converts a list of integers twice as fast as numpy does.
+        # struct converts a list of integers faster than numpy does.
         offsets = np.frombuffer(struct.pack(f"{len(edges)}q", *edges), np.int64) - first
         offsets = offsets.clip(0, size - 1)
         np.add.at(steps, offsets[::2], np.int32(1))
