@@ -1,11 +1,15 @@
-"""Any shape, type, layout and value gives a finite answer or a clear refusal."""
+"""Any shape, type, layout and value gives a finite answer or a clear refusal.
+
+Each test also has plain examples, which it must answer: refusing everything does not pass.
+"""
 
 import contextlib
+import itertools
 import traceback
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
@@ -23,6 +27,10 @@ DTYPES = st.sampled_from(
     [np.bool_, np.int8, np.uint64, np.int64, np.float16, np.float32, np.float64]
 )
 SHAPES = array_shapes(min_dims=2, max_dims=2, min_side=1, max_side=14)
+COUNTS = sf.simulate.clustered_counts(14, 30, rng=0).counts
+PLAIN = [layout(COUNTS) for layout in LAYOUTS]
+PLAIN += [COUNTS.astype(kind) for kind in (np.uint64, np.float32, np.float64)]
+RIVALS = sorted(set(sf.methods.__all__) - {"Comparison", "compare"})
 
 
 @st.composite
@@ -41,12 +49,25 @@ def matrices(draw):
     return draw(st.sampled_from(LAYOUTS))(matrix)
 
 
+def must_answer(*options):
+    """Add every plain matrix as an example, with each tuple of the other arguments."""
+
+    def decorate(test):
+        for matrix, others in itertools.product(PLAIN, options):
+            test = example(matrix, *others)(test)
+        return test
+
+    return decorate
+
+
 @contextlib.contextmanager
-def refusals():
+def refusals(matrix):
     """Let through only the errors that we raise ourselves: others would not name the cause."""
     try:
         yield
     except ValueError as error:
+        if any(matrix is plain for plain in PLAIN):
+            raise
         site = traceback.extract_tb(error.__traceback__)[-1]
         if not (site.filename.startswith(sf.__path__[0]) and site.line.startswith("raise")):
             raise
@@ -59,8 +80,13 @@ def refusals():
     st.sampled_from([None, "log10", "log-normalize"]),
     st.booleans(),
 )
+@must_answer(
+    ("gamma", "calibrated", "log-normalize", True),
+    ("white", "paper", "log10", False),
+    (sf.PointMass(1.0), "calibrated", None, True),
+)
 def test_counting(matrix, noise, rule, transform, center):
-    with refusals():
+    with refusals(matrix):
         result = sf.count_spikes(
             matrix, noise, rule=rule, transform=transform, center=center, n_sim=128
         )
@@ -72,16 +98,18 @@ def test_counting(matrix, noise, rule, transform, center):
 
 
 @given(matrices(), st.sampled_from(["gamma", "white", sf.Discrete([0, 1, 3])]), st.booleans())
+@must_answer(("gamma", False), ("white", True))
 def test_the_envelope(matrix, noise, lower):
-    with refusals():
+    with refusals(matrix):
         result = sf.psi_envelope(matrix, noise=noise, lower=lower, n_sim=19)
         assert 0 < result.pvalue <= 1
         assert np.isfinite(result.upper.simulated).all()
 
 
-@given(matrices(), st.sampled_from(sorted(set(sf.methods.__all__) - {"Comparison", "compare"})))
+@given(matrices(), st.sampled_from(RIVALS))
+@must_answer(*zip(RIVALS))
 def test_the_rivals(matrix, name):
-    with refusals():
+    with refusals(matrix):
         result = getattr(sf.methods, name)(matrix)
         assert np.isfinite(result.population_spikes).all()
         assert not np.isnan(result.stages.threshold).any()
@@ -93,8 +121,9 @@ def test_the_rivals(matrix, name):
     st.sampled_from(["auto", "nb", "ks"]),
     st.sampled_from([None, "standardized", "slides"]),
 )
+@must_answer((None, "auto", None), (2, "nb", "slides"), (2, "ks", "standardized"))
 def test_clustering(matrix, n_clusters, screen, embedding):
-    with refusals():
+    with refusals(matrix):
         result = sf.ifpca(matrix, n_clusters, screen, embedding=embedding, n_sim=39, n_restarts=2)
         assert np.isfinite(result.embedding).all()
         assert ((result.pvalues > 0) & (result.pvalues <= 1)).all()
