@@ -40,15 +40,26 @@ def count_spikes_many(
     genes
         From names to matrices, paths, or functions that return either. Each is read in its turn.
     executor
-        Any `concurrent.futures.Executor`, such as a Dask client's. By default, `workers` threads.
+        Any `concurrent.futures.Executor`, such as a Dask client's, which needs no `pure=False`. It
+        is left open. By default, `workers` threads.
     transform, covariates, equalize
         As for `count_spikes`. A table of covariates is matched to each matrix by name.
     progress
         Whether to show it on standard error. By default, only on a terminal.
-    options
+    rng, workers, **options
         As for `count_spikes`.
 
-    A gene that fails does not stop the others: its cause is in the result's `failures`.
+    Returns
+    -------
+    SpikeCounts
+        A gene that fails or is cancelled does not stop the others: its cause is in `failures`.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> genes = {f"gene{k}": sf.simulate.coverage(60, 600, k, rng=0) for k in (1, 2)}
+    >>> sf.count_spikes_many(genes)["gene2"].n_spikes
+    2
     """
     outcomes: dict[Any, SpikeCount | str] = {}
     options |= {"transform": transform, "covariates": covariates, "equalize": equalize, "rng": rng}

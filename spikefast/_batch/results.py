@@ -28,7 +28,23 @@ COLUMNS = (
 
 
 class SpikeCounts(Outcomes):
-    """Each gene's result by name. Those that failed are in `failures`, and in the table."""
+    """Each gene's result by name. Those that failed are in `failures`, and in the table.
+
+    `to_frame()` gives that table as a DataFrame, and `rows()` as a list of dictionaries.
+
+    Attributes
+    ----------
+    failures
+        From the name of each gene that failed to the cause.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> results = sf.count_spikes_many({"TP53": sf.simulate.coverage(60, 600, 2, rng=0)})
+    >>> results
+    1 counted, 0 failed
+    >>> table = results.to_frame()
+    """
 
     columns = COLUMNS
 

@@ -49,6 +49,16 @@ class Clustering:
         Those of the input, or None.
     settings : dict
         Keywords that repeat the call: `ifpca(counts, **result.settings)`.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> result = sf.ifpca(counts, 2)
+    >>> print(sf.clustering_error(result.labels, truth))
+    0.0
+    >>> result.markers.dtype.names
+    ('gene', 'cluster', 'log2_fold', 'pvalue', 'qvalue', 'direction')
     """
 
     labels: Ints
@@ -71,6 +81,7 @@ class Clustering:
 
     @property
     def n_clusters(self) -> int:
+        """How many clusters there are."""
         return int(self.labels.max()) + 1
 
     @cached_property

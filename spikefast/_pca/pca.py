@@ -46,6 +46,19 @@ class PrincipalComponents:
         What each transformed feature was centred at, and then multiplied by.
     sample_names, feature_names
         Those of the input, or None.
+
+    References
+    ----------
+    Benaych-Georges and Nadakuditi (2012), for reliability; Nadakuditi (2014), for denoising; Lee,
+    Zou and Wright (2010), for the scores of new samples.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> result = sf.pca(data[:50])
+    >>> result.denoised().shape, result.project(data[50:]).shape
+    ((50, 120), (10, 2))
     """
 
     scores: Floats
@@ -64,6 +77,7 @@ class PrincipalComponents:
 
     @property
     def n_components(self) -> int:
+        """How many components were kept."""
         return len(self.components)
 
     @property
@@ -200,6 +214,21 @@ def pca(
     Returns
     -------
     PrincipalComponents
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Benaych-Georges and Nadakuditi (2012), for reliability; Nadakuditi (2014), for denoising; Lee,
+    Zou and Wright (2010), for the scores of new samples.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.pca(data).scores.shape
+    (60, 2)
     """
     counter = Rule(Context.of(rng, workers, backend), noise, rule, alpha)
     return fit_components(data, counter, n_components, 0, center, transform, covariates, equalize)

@@ -45,7 +45,28 @@ class PsiCurves:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PsiEnvelope:
-    """How well a noise law fits the eigenvalues after the spikes. Print or plot it."""
+    """How well a noise law fits the eigenvalues after the spikes. Print or plot it.
+
+    Attributes
+    ----------
+    lower
+        The branch under the spectrum, if it was asked for.
+    noise
+        The law that was checked.
+    n_spikes
+        How many eigenvalues were set aside.
+    spectrum
+        The eigenvalues of the data.
+    settings
+        Keywords that repeat the call.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.psi_envelope(data, n_sim=19).upper.simulated.shape
+    (19, 40)
+    """
 
     pvalue: float
     """Small if the law does not fit. It is at least 1/(n_sim + 1)."""
@@ -64,6 +85,7 @@ class PsiEnvelope:
     settings: dict[str, Any]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The data's curve among the simulated ones: see `plot.envelope`."""
         from spikefast.plot import envelope
 
         return envelope(self, ax=ax)
@@ -112,10 +134,39 @@ def psi_envelope(
 ) -> PsiEnvelope:
     """Check a noise law against the eigenvalues after the spikes.
 
-    `n_spikes` defaults to the count of `count_spikes` at its defaults, whichever law is checked.
-    `noise` is fitted if it is "gamma" or "white", and the p-value allows for that. `lower` adds the
-    branch under the spectrum, for the plot; that needs dense replicates, which are far slower. The
-    other keywords are those of `count_spikes`.
+    Parameters
+    ----------
+    data
+        A samples x features matrix, or a `Spectrum`.
+    n_spikes
+        How many eigenvalues to set aside. By default, the count of `count_spikes` at its defaults,
+        whichever law is checked.
+    noise
+        A law, or "gamma" or "white" to have one fitted. The p-value allows for the fit.
+    center, transform, covariates, equalize, quantile, rng, workers, backend
+        As for `count_spikes`.
+    n_sim
+        How many spectra to simulate: at least 19.
+    lower
+        Whether to add the branch under the spectrum, for the plot. That needs dense replicates,
+        which are far slower.
+
+    Returns
+    -------
+    PsiEnvelope
+        Its `pvalue` is small if the law does not fit.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.psi_envelope(data, noise=sf.PointMass(2.0), n_sim=19).pvalue
+    0.05
     """
     model = check_noise(noise, quantile)
     check_count("n_sim", n_sim, least=19, most=100_000)

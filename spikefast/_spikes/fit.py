@@ -36,9 +36,36 @@ def fit_noise(
 ) -> NoiseLaw:
     """Fit a noise law to the eigenvalues after the first `n_spikes`, by matching moments.
 
-    `family` is "gamma", "white", a number of point masses, or a function from parameters to a law.
-    A function needs `start`, a first guess, and gets as many moments as it has parameters. Those
-    that start positive stay positive.
+    Parameters
+    ----------
+    data
+        A samples x features matrix, or a `Spectrum`.
+    family
+        "gamma", "white", a number of point masses up to 6, or a function from parameters to a law.
+        A function gets as many moments as it has parameters.
+    start
+        For a function, a first guess at its parameters. Those that start positive stay positive.
+    n_spikes
+        How many eigenvalues to set aside.
+    center, transform, covariates, equalize, quantile
+        As for `count_spikes`.
+
+    Returns
+    -------
+    NoiseLaw
+        It has fewer point masses than were asked for if the moments allow no more.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> print(round(sf.fit_noise(data, "white", n_spikes=2).variance, 1))
+    1.0
     """
     spectrum = as_spectrum(data, Context.of(), center, transform, covariates, equalize)
     check_count("n_spikes", n_spikes, least=0, most=spectrum.rank - 1)

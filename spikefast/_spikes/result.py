@@ -31,7 +31,23 @@ def stage_table(eigenvalues: Floats, threshold: ArrayLike, **columns: ArrayLike)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SpikeCount:
-    """How many principal components are signal. Print it for a summary."""
+    """How many principal components are signal. Print it for a summary.
+
+    Attributes
+    ----------
+    spectrum
+        The eigenvalues, and what was noticed in the matrix.
+    method
+        The name of the method that counted.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> result = sf.count_spikes(data)
+    >>> result.n_spikes, result.n_spikes_range
+    (2, (2, 2))
+    """
 
     n_spikes: int
     """The count."""
@@ -52,7 +68,10 @@ class SpikeCount:
 
     @property
     def n_spikes_range(self) -> tuple[int, int]:
-        """The lowest and the highest count that the data cannot tell from this one."""
+        """The lowest and the highest count that the data cannot tell from this one.
+
+        Use the high end for a graph of neighbours, and the low end for testing.
+        """
         counts = self.n_spikes, *self.alternatives
         return min(counts), max(counts)
 

@@ -11,7 +11,19 @@ from spikefast._runtime.checks import check_positive
 
 @dataclass(frozen=True)
 class PointMass:
-    """White noise: every feature has the same variance. A variance of 0 means no noise."""
+    """White noise: every feature has the same variance. A variance of 0 means no noise.
+
+    Parameters
+    ----------
+    variance
+        That of every feature.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.PointMass(2.0).ppf([0.1, 0.9])
+    array([2., 2.])
+    """
 
     variance: float
 
@@ -33,11 +45,26 @@ class PointMass:
         return np.ones(1)
 
     def ppf(self, q: ArrayLike, /) -> Floats:
+        """The variance, in the shape of q."""
         return np.full(np.shape(q), self.variance)
 
 
 class Discrete:
-    """Each feature's variance is one of `values`, with chances in proportion to `weights`."""
+    """Each feature's variance is one of `values`, with chances in proportion to `weights`.
+
+    Parameters
+    ----------
+    values
+        The variances, none negative.
+    weights
+        One for each value. By default they are equal.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.Discrete([1, 5], [3, 1]).weights
+    array([0.75, 0.25])
+    """
 
     def __init__(self, values: ArrayLike, weights: ArrayLike | None = None) -> None:
         levels = np.asarray(values, dtype=float)
@@ -75,6 +102,7 @@ class Discrete:
         return cls([mean])
 
     def ppf(self, q: ArrayLike, /) -> Floats:
+        """The variance under which a share q of the features lie."""
         return self.values[np.searchsorted(np.cumsum(self.weights)[:-1], q)]
 
     def __eq__(self, other: object) -> bool:

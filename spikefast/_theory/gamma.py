@@ -24,6 +24,24 @@ class TruncatedGamma:
 
     With the shapes of real data the rate can underflow, so its logarithm is what is held. Such a
     law is best described by its shape and `upper` bound.
+
+    Parameters
+    ----------
+    shape, rate
+        Those of the Gamma before it is cut. A smaller shape gives more uneven variances.
+    quantile
+        Where it is cut. 1 leaves it whole.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> round(sf.TruncatedGamma.from_mean(shape=0.02, mean=3.0).moment(1), 6)
+    3.0
     """
 
     shape: float
@@ -72,6 +90,7 @@ class TruncatedGamma:
 
     @may_underflow
     def ppf(self, q: ArrayLike, /) -> Floats:
+        """The variance under which a share q of the features lie."""
         return np.exp(
             log_gamma_ppf(self.shape, self.quantile * np.asarray(q, float)) - self.log_rate
         )

@@ -14,6 +14,18 @@ class NoiseLaw(Protocol):
 
     Any object with this one method is a law, frozen `scipy.stats` distributions included. It is
     taken to be continuous, unless it also has the arrays `values` and `weights` of `Discrete`.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> from scipy import stats
+    >>> isinstance(stats.uniform(0.2, 1.6), sf.NoiseLaw)
+    True
     """
 
     def ppf(self, q: Floats, /) -> Any:

@@ -24,6 +24,26 @@ class MarchenkoPastur:
 
     Methods take scalars or arrays. Results are good to about 1e-12 for a discrete noise law and
     1e-8 for a smooth one.
+
+    Parameters
+    ----------
+    law
+        The law of the features' noise variances.
+    ratio
+        The number of features over the number of samples.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import spikefast as sf
+    >>> limit = sf.MarchenkoPastur(sf.PointMass(1.0), ratio=0.25)
+    >>> np.round(limit.support, 6)
+    array([[0.25, 2.25]])
     """
 
     @may_underflow
@@ -45,6 +65,7 @@ class MarchenkoPastur:
         return self._psi(self._outside(alpha)) * self._unit
 
     def psi_derivative(self, alpha: ArrayLike) -> Floats:
+        """The slope of `psi`, for alpha outside the noise law's support."""
         return self._psi.slope(self._outside(alpha))
 
     def is_defined(self, alpha: ArrayLike) -> Mask:

@@ -22,12 +22,60 @@ def law_moments(law: NoiseLaw, count: int) -> Floats:
 
 
 def spectral_moments(noise_moments: ArrayLike, ratio: float) -> Floats:
-    """From the law's first moments to as many of the limiting spectrum's, for ratio = d/n."""
+    """From the law's first moments to as many of the limiting spectrum's, for ratio = d/n.
+
+    Parameters
+    ----------
+    noise_moments
+        The means of t, t^2 and so on, for a noise variance t.
+    ratio
+        The number of features over the number of samples.
+
+    Returns
+    -------
+    ndarray
+        The same moments of the eigenvalues, zeros included.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.spectral_moments([1, 1], ratio=0.5)
+    array([1. , 1.5])
+    """
     return _convert(noise_moments, ratio, to_spectrum=True)
 
 
 def noise_moments(spectral_moments: ArrayLike, ratio: float) -> Floats:
-    """From the spectrum's first moments, zeros included, to as many of the law's."""
+    """From the spectrum's first moments, zeros included, to as many of the law's.
+
+    Parameters
+    ----------
+    spectral_moments
+        The means of x, x^2 and so on, for an eigenvalue x.
+    ratio
+        The number of features over the number of samples.
+
+    Returns
+    -------
+    ndarray
+        The same moments of the noise variances.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.noise_moments([1, 1.5], ratio=0.5)
+    array([1., 1.])
+    """
     return _convert(spectral_moments, ratio, to_spectrum=False)
 
 

@@ -14,9 +14,21 @@ LOW, HIGH = -8.0, 16.0  # each tail beyond holds under 1e-11
 
 
 class TracyWidom:
-    """The limit of the centred and scaled top eigenvalue of white noise (beta = 1)."""
+    """The limit of the centred and scaled top eigenvalue of white noise (beta = 1).
+
+    References
+    ----------
+    Bornemann, for the quadrature of the Fredholm determinant.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> print(sf.TracyWidom().ppf(0.99).round(2))
+    2.02
+    """
 
     def cdf(self, x: ArrayLike) -> Floats:
+        """The distribution function."""
         return np.exp(-_hazard(x))
 
     def sf(self, x: ArrayLike) -> Floats:
@@ -24,11 +36,13 @@ class TracyWidom:
         return -np.expm1(-_hazard(x))
 
     def pdf(self, x: ArrayLike) -> Floats:
+        """The density."""
         inside = np.clip(x, LOW, HIGH)
         density = -_log_hazard().deriv()(inside) * _hazard(inside) * self.cdf(inside)
         return np.where(inside == x, density, 0.0)[()]
 
     def ppf(self, q: ArrayLike) -> Floats:
+        """The quantiles, for q over 1e-11 and under 1."""
         shares = np.asarray(q, dtype=float)
         if not ((shares > 1e-11) & (shares < 1)).all():
             raise ValueError("q must be over 1e-11 and under 1")
@@ -39,9 +53,11 @@ class TracyWidom:
         return x
 
     def mean(self) -> float:
+        """The mean."""
         return self._expect(1)
 
     def var(self) -> float:
+        """The variance."""
         return self._expect(2) - self._expect(1) ** 2
 
     def _expect(self, power: int) -> float:

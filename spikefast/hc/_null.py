@@ -26,6 +26,30 @@ def null_pvalue(
     It is exact while the maximum runs over at most 16,384 p-values. Further up, the crossings come
     at a steady rate in logit(i/N), as for an Ornstein-Uhlenbeck process, and that rate is carried
     on.
+
+    Parameters
+    ----------
+    statistic
+        A value of Higher Criticism.
+    n_tests
+        N, the number of p-values.
+    plus, fraction
+        As for `higher_criticism`.
+
+    Returns
+    -------
+    float
+        The chance of a larger value among independent, uniform p-values.
+
+    References
+    ----------
+    Donoho and Jin (2004), for Higher Criticism.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.hc.null_pvalue(20.0, n_tests=200) < 0.01
+    True
     """
     n = check_count("n_tests", n_tests, most=10**15)
     n_steps = n_searched(n, fraction)
@@ -46,7 +70,32 @@ def null_pvalue(
 def critical_value(
     alpha: float, n_tests: int, *, plus: bool = False, fraction: float = 0.5
 ) -> float:
-    """The h with P(HC > h) = alpha. It is well over the asymptotic sqrt(2 log log N)."""
+    """The h with P(HC > h) = alpha. It is well over the asymptotic sqrt(2 log log N).
+
+    Parameters
+    ----------
+    alpha
+        The level of the test.
+    n_tests
+        N, the number of p-values.
+    plus, fraction
+        As for `higher_criticism`.
+
+    Returns
+    -------
+    float
+        The value h.
+
+    References
+    ----------
+    Donoho and Jin (2004), for Higher Criticism.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> round(sf.hc.null_pvalue(sf.hc.critical_value(0.05, 200), 200), 3)
+    0.05
+    """
     from scipy.optimize import brentq
 
     check_between("alpha", alpha, 1e-100, 1)

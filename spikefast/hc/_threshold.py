@@ -14,6 +14,20 @@ NEAR_CAP = 0.95  # the curve is jagged, so one that is still rising peaks just s
 
 @dataclass(frozen=True, eq=False)
 class ThresholdSearch:
+    """The result of `threshold_search`.
+
+    Attributes
+    ----------
+    n_kept
+        How many p-values are at or under the threshold.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.hc.threshold_search([0.0] * 10 + [1.0] * 990).n_kept
+    10
+    """
+
     threshold: float
     """Keep the p-values at or under this."""
     n_kept: int
@@ -26,7 +40,32 @@ class ThresholdSearch:
 
 
 def hc_threshold(pvalues: ArrayLike, n_samples: int | None = None) -> float:
-    """The p-value at or under which features are kept. See `hc.threshold_search`."""
+    """The p-value at or under which features are kept. See `hc.threshold_search`.
+
+    Parameters
+    ----------
+    pvalues
+        One for each test, in any order.
+    n_samples
+        Give it for Jin and Wang's rule, or leave it out for Donoho and Jin's.
+
+    Returns
+    -------
+    float
+        The threshold.
+
+    References
+    ----------
+    Jin and Wang (2016), for IF-PCA and its threshold.
+
+    Donoho and Jin (2008), for Higher Criticism thresholding.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.hc_threshold([0.001] * 10 + [1.0] * 990)
+    0.001
+    """
     return threshold_search(pvalues, n_samples).threshold
 
 
@@ -43,6 +82,33 @@ def threshold_search(
     If all the p-values come from the same `shared_draws` simulated values, peaks within that Monte
     Carlo error of the highest are ties. The last is taken, as a lost feature costs more than a
     spare.
+
+    Parameters
+    ----------
+    pvalues
+        One for each test, in any order.
+    n_samples
+        How many samples each p-value came from.
+    shared_draws
+        How many simulated values the p-values share, if they do.
+
+    Returns
+    -------
+    ThresholdSearch
+        The threshold, and the curve whose peak it is.
+
+    References
+    ----------
+    Jin and Wang (2016), for IF-PCA and its threshold.
+
+    Donoho and Jin (2008), for Higher Criticism thresholding.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> search = sf.hc.threshold_search([0.001] * 10 + [1.0] * 990)
+    >>> search.threshold, search.n_kept
+    (0.001, 10)
     """
     ordered = sorted_pvalues(pvalues)
     n = len(ordered)

@@ -15,7 +15,35 @@ LARGEST_ORDER = 10**6  # beyond it, single precision blurs the top eigenvalue's 
 
 
 def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1) -> Sampler:
-    """Prepare to draw the top eigenvalues of Z'TZ/n, with T from the law and Z Gaussian."""
+    """Prepare to draw the top eigenvalues of Z'TZ/n, with T from the law and Z Gaussian.
+
+    Parameters
+    ----------
+    law
+        The law of the features' noise variances.
+    n_samples, n_features
+        The shape of the matrix.
+    n_leading
+        How many of the top eigenvalues each replicate gives.
+
+    Returns
+    -------
+    callable
+        `sample(n_sim, key, workers=1)` gives `n_sim` x `n_leading` eigenvalues. The same whole
+        number `key` gives the same draws.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sample = sf.kernels.null_sampler(sf.PointMass(1.0), 30, 60)
+    >>> sample(100, key=1).shape
+    (100, 1)
+    """
     n_samples, n_features = check_shape(n_samples, n_features)
     n_leading = check_leading(n_leading)
     if min(n_samples, n_features) > LARGEST_ORDER:

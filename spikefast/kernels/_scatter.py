@@ -20,6 +20,13 @@ def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Any:
     object
         It has `trace`, `eigenvalues()`, `square_trace()` and `leading(k)`, which gives the k
         largest eigenvalues and their eigenvectors in columns. They may be used in any order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import spikefast as sf
+    >>> print(sf.kernels.scatter(np.eye(3), center=False).trace)
+    3.0
     """
     from spikefast._decomposition.decomposition import Decomposition
 

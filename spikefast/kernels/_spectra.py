@@ -28,8 +28,33 @@ def spectrum_sampler(
     """Prepare to draw spectra of `n_features` variances from the law, and the spikes besides.
 
     Small variances are folded into groups and a shift. That keeps the leading eigenvalues and the
-    Stieltjes transform above them, but not the bottom of the spectrum. `whole` draws every
-    variance instead, which keeps it all, with no shift, and is far slower for wide data.
+    Stieltjes transform above them, but not the bottom of the spectrum.
+
+    Parameters
+    ----------
+    law
+        The law of the features' noise variances.
+    n_samples, n_features
+        The shape of the noise.
+    spikes
+        The variances of the spikes, which may be none.
+    whole
+        Whether to draw every variance instead, which keeps the whole spectrum, with no shift, and
+        is far slower for wide data.
+
+    Returns
+    -------
+    callable
+        `sample(n_sim, key, workers=1)` gives a list with each replicate's eigenvalues and the shift
+        to add to them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import spikefast as sf
+    >>> sample = sf.kernels.spectrum_sampler(sf.PointMass(1.0), 30, 60, np.array([20.0]))
+    >>> len(sample(5, key=1))
+    5
     """
     n, d = check_shape(n_samples, n_features)
     law, spikes = check_law(law), check_spikes(spikes)

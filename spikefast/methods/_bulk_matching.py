@@ -39,6 +39,33 @@ def bema(
     """Bulk eigenvalue matching (Ke, Ma and Lin): fit a Gamma to the spectrum's middle 60%.
 
     The authors simulate the expected eigenvalues. Here they are quantiles of the limiting law.
+
+    Parameters
+    ----------
+    data
+        A samples x features matrix, or a `Spectrum`.
+    alpha
+        The threshold is the 1 - alpha point of the simulated top eigenvalue.
+    center, transform, covariates, equalize, rng, workers, backend
+        As for `count_spikes`.
+    n_sim
+        How many matrices of noise to simulate.
+
+    Returns
+    -------
+    SpikeCount
+        Its `noise` is the fitted, uncut Gamma.
+
+    References
+    ----------
+    Ke, Ma and Lin, for bulk eigenvalue matching analysis.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.methods.bema(data).n_spikes
+    2
     """
     from scipy.optimize import minimize_scalar
 

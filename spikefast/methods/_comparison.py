@@ -21,7 +21,22 @@ from spikefast.methods._white_noise import kritchman_nadler
 
 
 class Comparison(Outcomes):
-    """Each method's result by name. Print it for a table, which has the `failures` too."""
+    """Each method's result by name. Print it for a table, which has the `failures` too.
+
+    `to_frame()` gives that table as a DataFrame, and `rows()` as a list of dictionaries.
+
+    Attributes
+    ----------
+    failures
+        From the name of each method that failed to the cause.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.methods.compare(data)["Onatski"].n_spikes
+    2
+    """
 
     columns = ("method", "n_spikes", "noise", "note")
 
@@ -48,7 +63,33 @@ def compare(
     workers: int | None = None,
     backend: Backend = "fast",
 ) -> Comparison:
-    """Count with every method, at its defaults. One that fails does not stop the others."""
+    """Count with every method, at its defaults. One that fails does not stop the others.
+
+    Parameters
+    ----------
+    data
+        A samples x features matrix, or a `Spectrum`.
+    center, transform, covariates, equalize, rng, workers, backend
+        As for `count_spikes`.
+
+    Returns
+    -------
+    Comparison
+        A mapping from each method's name to its `SpikeCount`.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> table = sf.methods.compare(data).to_frame()
+    >>> print(table.loc["Choi-Marron (calibrated)", "n_spikes"])
+    2
+    """
     context = Context.of(rng, workers, backend)
     simulating: dict[str, Any] = {**context.settings, "workers": workers}
     paper = Rule(context, rule="paper")

@@ -30,6 +30,33 @@ def passemier_yao(
     """Passemier and Yao (2014): stop at the first two spacings in a row that noise could give.
 
     Their limit is the noise variance times the 1 - alpha point of l_1 - l_2 in unit white noise.
+
+    Parameters
+    ----------
+    data
+        A samples x features matrix, or a `Spectrum`.
+    alpha
+        The level of each test.
+    center, transform, covariates, equalize, rng, workers, backend
+        As for `count_spikes`.
+    n_sim
+        How many matrices of noise to simulate.
+
+    Returns
+    -------
+    SpikeCount
+        Its `noise` is white.
+
+    References
+    ----------
+    Passemier and Yao (2014).
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.methods.passemier_yao(data).n_spikes
+    2
     """
     check_between("alpha", alpha, 0, 1)
     check_count("n_sim", n_sim, most=MOST_REPLICATES)
@@ -68,7 +95,30 @@ def onatski(
 ) -> SpikeCount:
     """Onatski (2010): the last spacing over twice the slope at the edge of the bulk.
 
-    `max_spikes` is lowered if need be to half of the eigenvalues, and to leave five.
+    Parameters
+    ----------
+    data
+        A samples x features matrix, or a `Spectrum`.
+    max_spikes
+        The largest count. It is lowered if need be to half of the eigenvalues, and to leave five.
+    center, transform, covariates, equalize
+        As for `count_spikes`.
+
+    Returns
+    -------
+    SpikeCount
+        The rule has no noise law, so `noise` is the Gamma fitted after its count.
+
+    References
+    ----------
+    Onatski (2010).
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.methods.onatski(data).n_spikes
+    2
     """
     check_count("max_spikes", max_spikes)
     rival = Rival(

@@ -24,8 +24,31 @@ def screenot(
 ) -> SpikeCount:
     """Count the singular values worth keeping for denoising. That is fewer than all the spikes.
 
-    `max_spikes` bounds the rank of the signal, and is lowered if need be to under half of the
-    eigenvalues.
+    Parameters
+    ----------
+    data
+        A samples x features matrix, or a `Spectrum`.
+    max_spikes
+        A bound on the rank of the signal. It is lowered if need be to under half of the
+        eigenvalues.
+    center, transform, covariates, equalize
+        As for `count_spikes`.
+
+    Returns
+    -------
+    SpikeCount
+        The rule has no noise law, so `noise` is the Gamma fitted after its count.
+
+    References
+    ----------
+    Donoho, Gavish and Romanov, for ScreeNOT.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.methods.screenot(data).n_spikes
+    2
     """
     check_count("max_spikes", max_spikes)
     rival = Rival(

@@ -24,7 +24,28 @@ def parallel_analysis(
 ) -> SpikeCount:
     """Count the eigenvalues over the edge of noise with the features' own variances.
 
-    It needs the matrix, not just its spectrum.
+    Parameters
+    ----------
+    data
+        A samples x features matrix. A `Spectrum` is not enough.
+    center, transform, covariates, equalize
+        As for `count_spikes`.
+
+    Returns
+    -------
+    SpikeCount
+        Its `noise` holds the features' variances.
+
+    References
+    ----------
+    Dobriban and Owen, for deterministic parallel analysis.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.methods.parallel_analysis(data).n_spikes
+    2
     """
     if isinstance(data, Spectrum):
         raise TypeError(NEEDS_THE_MATRIX)

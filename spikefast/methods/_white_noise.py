@@ -26,7 +26,33 @@ def kritchman_nadler(
     covariates: Any = None,
     equalize: bool = True,
 ) -> SpikeCount:
-    """Count while l_k is over the Tracy-Widom threshold for the noise estimated after it."""
+    """Count while l_k is over the Tracy-Widom threshold for the noise estimated after it.
+
+    Parameters
+    ----------
+    data
+        A samples x features matrix, or a `Spectrum`.
+    alpha
+        The level of each test. Its quantile is that of `TracyWidom`, not an approximation.
+    center, transform, covariates, equalize
+        As for `count_spikes`.
+
+    Returns
+    -------
+    SpikeCount
+        Its `noise` is white, and its stages have p-values.
+
+    References
+    ----------
+    Kritchman and Nadler (2008).
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.methods.kritchman_nadler(data).n_spikes
+    2
+    """
     law = TracyWidom()
     quantile = float(law.ppf(1 - check_between("alpha", alpha, 1e-12, 1)))
     rival = Rival(

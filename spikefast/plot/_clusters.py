@@ -20,7 +20,27 @@ if TYPE_CHECKING:
 def embedding(
     result: Clustering, groups: ArrayLike | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
-    """The first two components, coloured by cluster or else by your own `groups`."""
+    """The first two components, coloured by cluster or else by your own `groups`.
+
+    Parameters
+    ----------
+    result
+        From `ifpca`.
+    groups
+        A value for each sample. A Series is matched by name.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> ax = sf.plot.embedding(sf.ifpca(counts, 2), truth)
+    """
     width = len(str(result.labels.max()))
     names = [f"Cluster {k:{width}}" for k in result.labels] if groups is None else groups
     labels = ["Component 1", "Component 2"]
@@ -28,7 +48,29 @@ def embedding(
 
 
 def hc_curve(result: Clustering, *, ax: "Axes | None" = None) -> "Axes":
-    """Higher Criticism against the number of genes kept, and the threshold at its peak."""
+    """Higher Criticism against the number of genes kept, and the threshold at its peak.
+
+    Parameters
+    ----------
+    result
+        From `ifpca`, without `n_genes`.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    References
+    ----------
+    Jin and Wang (2016), for IF-PCA and its threshold.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> ax = sf.plot.hc_curve(sf.ifpca(counts, 2))
+    """
     if (search := result.search) is None:
         raise ValueError("this result has no threshold, because n_genes was given")
     ax = labelled(ax, "Genes kept", "Higher Criticism")
@@ -46,6 +88,31 @@ def residuals(
     """One gene's sorted Pearson residuals, in the 95% band of the fitted negative binomial's.
 
     The counts are taken as they are, so they should come from samples of equal depth.
+
+    Parameters
+    ----------
+    gene_counts
+        The gene's count in each sample.
+    n_sim
+        How many replicates make the band.
+    rng
+        Anything that `numpy.random.default_rng` takes. None draws afresh.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    References
+    ----------
+    Jin and Zhang, "Clustering by IF-PCA for sequencing data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> ax = sf.plot.residuals(counts[:, 0])
     """
     observed, (low, median, high) = residual_band(gene_counts, n_sim, rng)
     outside = (observed < low - 1e-9) | (observed > high + 1e-9)
@@ -67,7 +134,35 @@ def error_curve(
     *,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The clustering error as more and more of the result's ranked genes are kept."""
+    """The clustering error as more and more of the result's ranked genes are kept.
+
+    Parameters
+    ----------
+    counts
+        The table that was clustered.
+    result
+        From `ifpca`.
+    truth
+        Each sample's known class.
+    n_genes
+        The numbers of genes to try. By default, about twenty from 5 to all.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    References
+    ----------
+    Jin and Zhang, "Clustering by IF-PCA for sequencing data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> ax = sf.plot.error_curve(counts, sf.ifpca(counts, 2), truth, [10, 100])
+    """
     sizes, errors = errors_by_size(counts, result, truth, n_genes)
     ax = labelled(ax, "Genes kept", "Clustering error")
     ax.plot(sizes, errors, "o-", color=BLUE, ms=3.5, lw=1.2, clip_on=False)

@@ -25,7 +25,33 @@ def coverage(
     highlight: Sequence[Any] = (),
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Every sample's depth curve (the paper's Figure 4), in colour if in `highlight`."""
+    """Every sample's depth curve (the paper's Figure 4), in colour if in `highlight`.
+
+    Parameters
+    ----------
+    data
+        Samples x positions read depths.
+    transform
+        As for `count_spikes`. None draws the depths themselves.
+    highlight
+        Samples, by name or by position.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> ax = sf.plot.coverage(sf.simulate.coverage(30, 300, rng=0), highlight=[0, 1])
+    """
     matrix = FittedTransform.fit(as_matrix(data, Context.of()), transform)[1]
     matrix.refuse_non_finite()
     n, d = matrix.shape

@@ -31,6 +31,12 @@ def markers(result: Clustering, n_genes: int | None = None, *, ax: "Axes | None"
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> ax = sf.plot.markers(sf.ifpca(counts, 2), n_genes=5)
     """
     if not len(result.markers) or result._heatmap is None or not len(result._heatmap.genes):
         raise ValueError("no gene is surely raised in any cluster, so there is nothing to draw")

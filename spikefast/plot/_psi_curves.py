@@ -17,7 +17,29 @@ LABELS = r"$\alpha$", r"$\psi(\alpha)$"
 
 
 def psi(limit: MarchenkoPastur, *, ax: "Axes | None" = None) -> "Axes":
-    """psi, and the support that its rising branches leave uncovered (the paper's Figure 2)."""
+    """psi, and the support that its rising branches leave uncovered (the paper's Figure 2).
+
+    Parameters
+    ----------
+    limit
+        The limiting spectrum of a bounded noise law.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> ax = sf.plot.psi(sf.MarchenkoPastur(sf.PointMass(1.0), ratio=2))
+    """
     if limit.support[-1][1] == np.inf:
         raise ValueError("psi has no upper branch for an unbounded law: cut it at a quantile")
     ax = labelled(ax, *LABELS)
@@ -43,6 +65,28 @@ def envelope(result: PsiEnvelope, *, ax: "Axes | None" = None) -> "Axes":
     """The sample's psi among simulated ones (the paper's Figure 3).
 
     The bars on the left span the sample eigenvalues and the limiting law's support.
+
+    Parameters
+    ----------
+    result
+        From `psi_envelope`.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> ax = sf.plot.envelope(sf.psi_envelope(data, n_sim=19))
     """
     ax = labelled(ax, *LABELS)
     for i, curves in enumerate(filter(None, [result.upper, result.lower])):
@@ -76,7 +120,31 @@ def envelope_panels(
 ) -> Any:
     """One envelope for each number of eigenvalues `removed` (the paper's Figures 5 and 6).
 
-    It takes and returns an array of axes. The options go to `psi_envelope`.
+    Parameters
+    ----------
+    data
+        A samples x features matrix, or a `Spectrum`.
+    removed
+        For each panel, how many eigenvalues to set aside as spikes.
+    axes
+        An array of axes, one for each panel, or None for new ones.
+    **options
+        As for `psi_envelope`.
+
+    Returns
+    -------
+    ndarray of Axes
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> axes = sf.plot.envelope_panels(data, removed=[1, 2], n_sim=19)
     """
     if len(removed) == 0 or (axes is not None and np.size(axes) < len(removed)):
         raise ValueError("removed must not be empty, and needs one of the axes for each entry")

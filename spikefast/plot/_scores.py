@@ -42,6 +42,12 @@ def scores(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> ax = sf.plot.scores(sf.pca(counts, 2), color=truth)
     """
     if result.n_components == 0:
         raise ValueError("no component stands out. To see the first two, pass n_components=2")

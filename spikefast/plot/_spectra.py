@@ -17,7 +17,27 @@ if TYPE_CHECKING:
 
 
 def scree(result: SpikeCount, *, n_shown: int | None = None, ax: "Axes | None" = None) -> "Axes":
-    """The leading eigenvalues on a log scale, with the threshold that each stage faced."""
+    """The leading eigenvalues on a log scale, with the threshold that each stage faced.
+
+    Parameters
+    ----------
+    result
+        From `count_spikes` or one of `methods`.
+    n_shown
+        How many eigenvalues. By default ten more than the count, and at least twenty.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> ax = sf.plot.scree(sf.count_spikes(data))
+    """
     ax = labelled(ax, "Component", "Eigenvalue")
     count = result.n_spikes
     n_shown = max(20, count + 10) if n_shown is None else check_count("n_shown", n_shown)
@@ -43,7 +63,33 @@ def histogram(
 ) -> "Axes":
     """The eigenvalues after the spikes, against the limiting density (the paper's Figure 1).
 
-    The law is the result's own unless another is given. Zeros are left out of both.
+    Zeros are left out of both.
+
+    Parameters
+    ----------
+    result
+        A count that has its whole spectrum.
+    law
+        A noise law to draw instead of the result's own.
+    bins
+        How many bars.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> ax = sf.plot.histogram(sf.count_spikes(data))
     """
     count, spectrum = result.n_spikes, result.spectrum
     spectrum.require_whole("a histogram")
@@ -70,7 +116,24 @@ def histogram(
 
 
 def count_histogram(counts: Sequence[int], *, ax: "Axes | None" = None) -> "Axes":
-    """How many genes have each number of spikes."""
+    """How many genes have each number of spikes.
+
+    Parameters
+    ----------
+    counts
+        Each gene's number of spikes.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> ax = sf.plot.count_histogram([2, 3, 3, 5])
+    """
     ax = labelled(ax, "Spikes", "Genes")
     ax.bar(*np.unique(counts, return_counts=True), color=BLUE)
     ax.locator_params(integer=True)
@@ -78,7 +141,25 @@ def count_histogram(counts: Sequence[int], *, ax: "Axes | None" = None) -> "Axes
 
 
 def comparison(results: Mapping[str, SpikeCount], *, ax: "Axes | None" = None) -> "Axes":
-    """Each method's count, from `methods.compare`."""
+    """Each method's count, from `methods.compare`.
+
+    Parameters
+    ----------
+    results
+        From names to counts.
+    ax
+        The axes to draw on, or None for new ones.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> ax = sf.plot.comparison(sf.methods.compare(data))
+    """
     ax = labelled(ax, "Spikes", "")
     bars = ax.barh(list(results), [result.n_spikes for result in results.values()], color=BLUE)
     ax.bar_label(bars, padding=3)

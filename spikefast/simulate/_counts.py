@@ -11,6 +11,21 @@ from spikefast._runtime.streams import Seed
 
 
 class ClusteredCounts(NamedTuple):
+    """The result of `clustered_counts`, which unpacks as a tuple.
+
+    Attributes
+    ----------
+    labels
+        Each sample's true cluster, from 0.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, labels, informative = sf.simulate.clustered_counts(20, 100, rng=0)
+    >>> print(counts.shape, informative.sum())
+    (20, 100) 5
+    """
+
     counts: NDArray[np.int64]
     """Samples x genes."""
     labels: Ints
@@ -30,8 +45,31 @@ def clustered_counts(
 ) -> ClusteredCounts:
     """Negative-binomial counts with the uneven means and dispersions of bulk RNA-seq.
 
-    Each informative gene (one in twenty by default) is `fold_change` times higher or lower in one
-    cluster. Library sizes span a factor of `depth_range`.
+    Parameters
+    ----------
+    n_samples, n_genes
+        The shape of the table.
+    n_clusters
+        How many groups, of sizes as equal as can be.
+    n_informative
+        How many genes differ between the groups: one in twenty by default.
+    fold_change
+        How many times higher or lower each of those is in one cluster.
+    depth_range
+        The factor that the library sizes span.
+    rng
+        Anything that `numpy.random.default_rng` takes. None draws afresh.
+
+    Returns
+    -------
+    ClusteredCounts
+        The counts, the true labels and a mask of the informative genes.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.simulate.clustered_counts(30, 500, n_clusters=3, rng=0).counts.shape
+    (30, 500)
     """
     check_count("n_clusters", n_clusters, most=check_count("n_samples", n_samples))
     check_cells(n_samples, check_count("n_genes", n_genes))

@@ -24,6 +24,29 @@ def coverage(
     The spikes are the level of expression, a bias toward the 3' end, and then the use of one exon
     each. Overlapping reads tie neighbouring positions together, which skews the noise spectrum as
     in real genes. At a `depth` under about 30, the + 1 bends the logarithm and may add a spike.
+
+    Parameters
+    ----------
+    n_samples, n_positions
+        The shape of the matrix. There must be at least 240 positions.
+    n_spikes
+        How many patterns the samples vary along.
+    depth
+        The typical number of reads over a position.
+    rng
+        Anything that `numpy.random.default_rng` takes. None draws afresh.
+
+    Returns
+    -------
+    ndarray
+        Whole numbers.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> depths = sf.simulate.coverage(60, 600, n_spikes=2, rng=0)
+    >>> sf.count_spikes(depths).n_spikes
+    2
     """
     check_count("n_positions", n_positions, least=8 * SHORTEST_EXON)
     check_cells(n_samples, n_positions)

@@ -25,8 +25,35 @@ def spiked_gaussian(
 ) -> Floats:
     """A samples x features matrix whose covariance has the eigenvalues `spikes`, and then noise.
 
-    The other eigenvalues are drawn from the `noise` law. With `rotate`, every component is spread
-    over all the features; without, the features are independent and the spikes come first.
+    Parameters
+    ----------
+    n_samples, n_features
+        The shape of the matrix.
+    spikes
+        The variances of the components that are signal.
+    noise
+        The law from which the other eigenvalues are drawn.
+    rotate
+        Whether every component is spread over all the features. If not, the features are
+        independent and the spikes come first.
+    rng
+        Anything that `numpy.random.default_rng` takes. None draws afresh.
+
+    Returns
+    -------
+    ndarray
+        Gaussian, with mean 0.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0).shape
+    (60, 120)
     """
     from scipy.fft import dct
 
@@ -45,6 +72,27 @@ def spikes_of_strength(
     """The spikes whose sample eigenvalues fall near these multiples of the noise's 99% point.
 
     A strength of 1.15 is faint, 2 is clear, and 300 is dominant, whatever the noise.
+
+    Parameters
+    ----------
+    n_samples, n_features
+        The shape of the matrix.
+    strengths
+        The multiples.
+    noise
+        The law of the features' noise variances.
+
+    Returns
+    -------
+    ndarray
+        Variances to pass to `spiked_gaussian`.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> spikes = sf.simulate.spikes_of_strength(60, 120, [10, 3])
+    >>> sf.count_spikes(sf.simulate.spiked_gaussian(60, 120, spikes, rng=0)).n_spikes
+    2
     """
     top = simulate_top_eigenvalue(noise, n_samples=n_samples, n_features=n_features, n_sim=4000)
     targets = _positive_list("strengths", strengths, n_features) * np.quantile(top, 0.99)
