@@ -4,7 +4,7 @@ BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
 COMPILED_TESTS := tests/kernels tests/spikes tests/clusters tests/envelope tests/test_extremes.py
 
-.PHONY: demo test lint bench speed accuracy ablation sanitize portable oldest mkl clean
+.PHONY: demo test lint docs bench speed accuracy ablation sanitize portable oldest mkl clean
 
 demo: .venv/built
 	$(BIN)/python -m spikefast demo
@@ -17,6 +17,9 @@ lint: .venv/built .venv/extra-lint
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(COMPILED))
 	$(BIN)/mypy
+
+docs: .venv/built .venv/extra-docs
+	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs build/docs
 
 # The tests of the compiled code, on a copy built with bounds checks and sanitizers. Needs gcc.
 sanitize: .venv/built .venv/extra-test
