@@ -8,7 +8,7 @@
  *
  * T is a multiple of the identity within a group, so j steps reach only j of its directions. A
  * group therefore adds one row a step, which holds the length of the normal vector in all its
- * unseen ones. docs/kernel.md has the derivation.
+ * unseen ones. docs/internals/kernels.md has the derivation.
  */
 #ifndef SF_LANCZOS_H
 #define SF_LANCZOS_H

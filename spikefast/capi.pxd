@@ -1,4 +1,5 @@
-# spikefast for other Cython code: `from spikefast.capi cimport ...`. See docs/embedding.md.
+# spikefast for other Cython code: `from spikefast.capi cimport ...`.
+# See docs/internals/backend.md.
 
 from libc.stdint cimport uint64_t
 

@@ -1,6 +1,6 @@
 """The record that lets a run with `--out TABLE` resume: TABLE.journal, in JSON lines.
 
-docs/command.md gives the format. Lines are only ever added, so a kill can tear only the last.
+docs/guides/command.md gives the format. Lines are only added, so a kill can tear only the last.
 """
 
 import json

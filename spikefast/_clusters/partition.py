@@ -1,4 +1,4 @@
-"""From the samples' scores to clusters, and to their number. docs/clustering.md has the reasons."""
+"""From the samples' scores to clusters, and to their number. See docs/methods/clustering.md."""
 
 import numpy as np
 from scipy import linalg

@@ -1,4 +1,4 @@
-"""Weights that give every sample the same noise. docs/preparing.md gives the method in words.
+"""Weights that give every sample the same noise. docs/guides/preparing.md gives the method.
 
 With G = sum(l u u') the samples' Gram matrix, G_ii = sum(l u_i^2) holds both signal and noise. A
 sample's noise level is that sum with each leading l put back to the size of the noise's own.

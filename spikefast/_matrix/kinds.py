@@ -22,7 +22,7 @@ def some_samples(matrix: Matrix, fewest: int = 8) -> NDArray[Any]:
 
 
 def choose_transform(matrix: Matrix) -> Literal["log10", "log-normalize"] | None:
-    """What `transform="auto"` comes to. docs/preparing.md gives the reasons."""
+    """What `transform="auto"` comes to. docs/guides/preparing.md gives the reasons."""
     some = some_samples(matrix)
     if matrix.shape[1] < FEWEST_GENES or not some.min() >= 0:
         return None

@@ -1,4 +1,4 @@
-"""The default rule. docs/rule.md says where it departs from the paper, and what each step earns.
+"""The default rule. docs/methods/counting-rule.md gives its steps, and what each earns.
 
 Stage m asks whether l_m stands further above the next few eigenvalues than the top of pure noise
 does, the noise being fitted to l_(m+1) onward. The count is the last stage that says yes.

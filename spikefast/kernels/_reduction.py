@@ -3,7 +3,8 @@
 The largest variances are drawn singly. The others act on the top of the spectrum only through
 psi(a) = a + (a/n) sum(t/(a - t)) near its minimum, the pole. So a shift and a few groups of equal
 variances can stand in for them, if they match psi and its first two derivatives there. The first
-unmatched term estimates the error, and rows are added until it is small. See docs/kernel.md.
+unmatched term estimates the error, and rows are added until it is small.
+See docs/internals/kernels.md.
 """
 
 from dataclasses import dataclass
