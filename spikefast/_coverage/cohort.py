@@ -54,7 +54,9 @@ class Cohort:
             return np.empty((len(self.logs), 0))
         decomposition, (n, d) = Decomposition(as_matrix(data, self.context)), data.shape
         if count is None:
-            spectrum = Spectrum(decomposition.eigenvalues() / n, n, d, centered=False)
+            spectrum = Spectrum(
+                decomposition.eigenvalues() / n, n_samples=n, n_features=d, centered=False
+            )
             most = min(MOST_SHAPES, max(n // SAMPLES_PER_SHAPE, 1))
             rule = Rule(self.context, max_spikes=most, n_sim=REPLICATES)
             count = rule.count_spectrum(spectrum).n_spikes
