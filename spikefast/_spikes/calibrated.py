@@ -36,6 +36,10 @@ SETTLED = 2.5  # standard errors between a gap and its threshold
 CROWD = 6  # fewer spikes than this would have shown a gap
 UNSEEN_ERROR = 0.02  # of the unseen eigenvalues' variance, at about two standard errors
 AFFORDABLE_ORDER = 10_000  # a whole spectrum then takes about a minute
+DEEPEST = 0.55  # of the rank: half is tested, and an unseen eigenvalue's place is only estimated
+# Under this share of the largest unseen eigenvalue, Lanczos has only one or two steps' nodes, and
+# shows no dip. White noise keeps over twice that at the deepest stage, even in a square matrix.
+RESOLVED = 0.045
 # Dropping a twentieth of real samples moves a gap by about a tenth. Unless the last gap is clear,
 # it also takes away or frees the components that rest on a few samples.
 LEEWAY, CLEAR, FRAGILE = 1.1, 3, 0.15
@@ -100,6 +104,7 @@ def count_calibrated(
         **family.parameters(means[1 : n_shown + 1], dispersions[1 : n_shown + 1]),
     )
     at_limit = count >= min(limit, n_stages) or _has_a_cliff(values[n_stages:])
+    at_limit |= _may_hide_a_gap(spectrum)
     count, *others = (min(k, limit, n_stages) for k in (count, *others))
     noise = family.law(means[count], dispersions[count])
     return SpikeCount(count, noise, stages, at_limit, spectrum, alternatives=tuple(others))
@@ -107,6 +112,8 @@ def count_calibrated(
 
 def n_needed(spectrum: Spectrum, count: int) -> int:
     """How many eigenvalues a truncated spectrum must have, for the rest not to change the count."""
+    if _may_hide_a_gap(spectrum) and spectrum.order <= AFFORDABLE_ORDER:
+        return spectrum.order
     n_over = _crowd(spectrum)[0]
     # Where the estimate of the unseen is too rough to settle John's test, they must all be had.
     if n_over < count + CROWD <= _crowd(spectrum, UNSEEN_ERROR)[0]:
@@ -235,7 +242,17 @@ def _unseen_gap(spectrum: Spectrum, count: int) -> int:
     ranks = known + np.r_[0, np.cumsum(weights)][np.searchsorted(angles, grid)]
     peak = np.maximum.accumulate(density)
     is_dip = 0.9 * peak - density > 3 * np.sqrt((peak + density) * 2 / WIDTH)
-    return round(ranks[is_dip & (ranks < 0.55 * min(spectrum.size))].max(initial=0))
+    return round(ranks[is_dip & (ranks < DEEPEST * min(spectrum.size))].max(initial=0))
+
+
+def _may_hide_a_gap(spectrum: Spectrum) -> bool:
+    """Whether the stages reach unseen eigenvalues too small for Lanczos to tell apart."""
+    if spectrum.unseen is None or not spectrum.rest_sum:
+        return False
+    nodes, weights = spectrum.unseen
+    ranks = len(spectrum.eigenvalues) + np.cumsum(weights) - weights
+    tested = nodes[ranks < DEEPEST * min(spectrum.size)]
+    return len(tested) > 0 and bool(tested[-1] < RESOLVED * tested[0])
 
 
 def _has_a_cliff(untested: Floats) -> bool:

@@ -122,3 +122,25 @@ def test_clustering_is_the_same_for_sparse_counts(make, screen):
     dense, lean = (sf.ifpca(x, 2, screen, n_sim=199) for x in (counts, make(counts)))
     assert np.array_equal(lean.pvalues, dense.pvalues)
     np.testing.assert_allclose(lean.embedding, dense.embedding, atol=1e-8)
+
+
+def many_spikes(rank, signal=1.0, noise=1.0):
+    rng = np.random.default_rng(0)
+    data = noise * rng.normal(size=(900, 1000))
+    return data + signal * rng.normal(size=(900, rank)) @ rng.normal(size=(rank, 1000))
+
+
+@pytest.mark.parametrize("case", [(250,), (400,), (200, 0.2), (300, 1, 0)])
+def test_a_gap_far_down_is_found_whatever_the_solver(case):
+    assert sf.pca(many_spikes(*case)).count.n_spikes == case[0]
+
+
+def test_a_gap_near_half_of_the_rank_is_found():
+    data = many_spikes(0) * np.where(np.arange(1000) < 440, 5, 1)
+    assert sf.pca(data).count.n_spikes == 440
+
+
+def test_only_a_spectrum_that_may_hide_a_gap_is_taken_whole(monkeypatch):
+    assert not sf.pca(many_spikes(5)).count.spectrum.is_whole
+    monkeypatch.setattr("spikefast._spikes.calibrated.AFFORDABLE_ORDER", 800)
+    assert sf.pca(many_spikes(250)).count.at_limit
