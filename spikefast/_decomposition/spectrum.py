@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from spikefast._matrix.redundancy import are_groups
 from spikefast._runtime.arrays import Floats, frozen, real_vector
 from spikefast._runtime.checks import check_count, check_positive
 
@@ -127,8 +128,18 @@ class Spectrum:
         return max(min(self._named_size) - rank, 0) if ends else 0
 
     @cached_property
+    def n_exact_groups(self) -> int:
+        """How many groups of identical samples there are, if they are what limits the rank."""
+        sizes = self._copies
+        n_distinct = self.n_samples - sum(sizes) + len(sizes)
+        is_limit = n_distinct - self.centered <= self._named_size[1]
+        return n_distinct if is_limit and are_groups(sizes, self.n_samples) else 0
+
+    @cached_property
     def has_no_noise(self) -> bool:
         """Whether the rank is low because there is only signal, rather than residuals."""
+        if self.n_exact_groups:
+            return True
         is_low = self.n_missing > 0 and self.rank <= self.n_missing + 1
         return self.rank == 0 or (is_low and not self._is_flat(self.rank))
 
@@ -170,7 +181,15 @@ class Spectrum:
             raise ValueError(f"{purpose} needs every eigenvalue, but this spectrum is truncated")
 
     @property
+    def _copies(self) -> list[int]:
+        """The size of each set of identical samples."""
+        return [len(group) for group in (*self.duplicated_samples, self.empty_samples) if group]
+
+    @cached_property
     def _n_repeats(self) -> int:
+        """The samples that add nothing. The members of true groups all count."""
+        if are_groups(self._copies, self.n_samples):
+            return 0
         return sum(len(group) - 1 for group in self.duplicated_samples)
 
     @property

@@ -13,6 +13,8 @@ from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Ints
 from spikefast._runtime.chunk import BLOCK_CELLS
 
+FEWEST_IN_GROUP = 3  # a table that was appended to itself has every sample twice
+
 
 def find_redundancy(matrix: Matrix) -> dict[str, Any]:
     """As keywords for a Spectrum."""
@@ -22,6 +24,12 @@ def find_redundancy(matrix: Matrix) -> dict[str, Any]:
         "empty_samples": tuple(map(matrix.sample, _empty_rows(rows))),
         "duplicated_samples": tuple(tuple(map(matrix.sample, group)) for group in groups),
     }
+
+
+def are_groups(sizes: list[int], n_samples: int) -> bool:
+    """Whether sets of identical samples are the data's structure, and not slips in making them."""
+    n_distinct = n_samples - sum(sizes) + len(sizes)
+    return 2 * sum(size >= FEWEST_IN_GROUP for size in sizes) > n_distinct
 
 
 def identical_samples(matrix: Matrix) -> list[Ints]:

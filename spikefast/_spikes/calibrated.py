@@ -112,6 +112,8 @@ def count_calibrated(
 
 def n_needed(spectrum: Spectrum, count: int) -> int:
     """How many eigenvalues a truncated spectrum must have, for the rest not to change the count."""
+    if spectrum.n_exact_groups:
+        return spectrum.n_exact_groups + LOOK_AHEAD
     if _may_hide_a_gap(spectrum) and spectrum.order <= AFFORDABLE_ORDER:
         return spectrum.order
     n_over = _crowd(spectrum)[0]

@@ -271,3 +271,10 @@ def test_the_designs_arguments_may_be_positional():
     data = spiked([9])
     assert sf.count_spikes(data, "white", "paper", 0.05, True, None).settings["alpha"] == 0.05
     assert len(sf.psi_envelope(data, None, "gamma", True, 39).upper.simulated) == 39
+
+
+@pytest.mark.parametrize(("n", "k", "d"), [(50, 5, 200), (50, 5, 6), (2001, 300, 2100)])
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_groups_with_no_noise_are_counted(n, k, d, one_hot):
+    centres = np.eye(k, d) if one_hot else np.random.default_rng(0).normal(size=(k, d))
+    assert sf.count_spikes(centres[np.arange(n + one_hot) % k]).n_spikes == k - 1
