@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from spikefast._clusters.study import Study
+from spikefast._matrix.kinds import LARGEST_LOGGED
 from spikefast._runtime.arrays import Floats, Ints, Records, records
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -103,13 +104,19 @@ def _qvalues(pvalues: Floats) -> Floats:
 
 
 def _log2_folds(study: Study, differences: Floats, labels: Ints) -> Floats:
-    """Data that were not logged here are taken to be on a log2 scale already."""
-    name, view = study.prepared.transform.name, study.view
+    """Data that were not logged here are taken to be on a log2 scale, if they could be."""
+    name, view, sizes = study.prepared.transform.name, study.view, np.bincount(labels)
     if name != "log-normalize":
-        scales = view.feature_scales[study.genes, None]
-        return differences / scales * (np.log2(10) if name == "log10" else 1)
-    sizes = np.bincount(labels)
-    rest = view.moments.means[study.genes, None] - differences * sizes / len(labels)
+        differences = differences / view.feature_scales[study.genes, None]
+    means = view.moments.means[study.genes, None]
+    rest = means - differences * sizes / len(labels)
+    if name == "log10":
+        return differences * np.log2(10)
+    if name != "log-normalize":
+        if view.extent[0] < 0 or view.extent[1] <= LARGEST_LOGGED:
+            return differences
+        least = means / (2 * len(labels))  # so that an absent gene has a finite fold
+        return np.log2(np.maximum(rest + differences, least) / np.maximum(rest, least))
     # Half a read is added to each side, so that an absent gene has a finite fold.
     inside = _mean_count(rest + differences) + 0.5 / sizes
     outside = _mean_count(rest) + 0.5 / np.maximum(len(labels) - sizes, 1)

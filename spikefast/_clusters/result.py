@@ -79,7 +79,8 @@ class Clustering:
 
         A record has the `gene` (by name, or else by position), its `cluster`, the `log2_fold` over
         the other samples, a `pvalue`, a `qvalue` and the `direction`. For continuous data the fold
-        is the difference of the means.
+        is the difference of the means, unless the values are too large to be logs and none is
+        negative: then it is log2 of the means' ratio.
         """
         if self._tests is None:
             raise AttributeError(

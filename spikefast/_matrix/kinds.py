@@ -11,7 +11,15 @@ from spikefast._runtime.kernel_checks import LARGEST_COUNT
 
 LARGEST_LOGGED = 25  # log2 of 33 million reads
 LARGEST_GENOTYPE = 2
-FEWEST_GENES = 20  # a sample's depth is not known from fewer
+FEWEST_POSITIONS = 20  # smoothness cannot be seen in fewer
+# Tables of measurements have dozens of columns. The less the values look like counts (whole, then
+# fractional with some whole, then all fractional), the more columns it takes to call them genes.
+FEWEST_GENES, FEWEST_ESTIMATED, FEWEST_SCALED = 50, 200, 500
+ODD_COLUMNS = 5  # such as an age or a price, beside ratings or indicators
+POISSON_SHARE = 0.7  # counts vary at least as Poisson's do; this leaves room for chance
+NEARLY_WHOLE = 0.05  # a tenth of logs come this near to a whole number
+# Where most cells are zero, the others are a few reads, and no gene has 2^10 times as many.
+SHALLOW_ZEROS, WIDEST_SHALLOW_LOGS = 0.9, 10
 READ_OVERLAP = 32  # positions: coverage changes far less in one step than in this many
 
 
@@ -24,7 +32,7 @@ def some_samples(matrix: Matrix, fewest: int = 8) -> NDArray[Any]:
 def choose_transform(matrix: Matrix) -> Literal["log10", "log-normalize"] | None:
     """What `transform="auto"` comes to. docs/preparing.md gives the reasons."""
     some = some_samples(matrix)
-    if matrix.shape[1] < FEWEST_GENES or not some.min() >= 0:
+    if matrix.shape[1] < FEWEST_POSITIONS or not some.min() >= 0:
         return None
     low, high = matrix.extent
     if not (low >= 0 and LARGEST_GENOTYPE < high <= LARGEST_COUNT and some.any()):
@@ -37,11 +45,13 @@ def choose_transform(matrix: Matrix) -> Literal["log10", "log-normalize"] | None
     if is_whole and _is_smooth(np.log1p(some)):
         return "log10"
     by_feature, by_sample = (_spread(some.sum(axis=axis)) for axis in (0, 1))
-    if is_whole:  # rounded measurements are all of one size
-        return "log-normalize" if by_feature > 0.4 or by_sample > 0.1 else None
-    # Estimated counts have genes of every size, and zeros or other whole numbers among them.
-    is_estimated = by_feature > 1 and np.mean(some == np.rint(some)) > 0.01
-    return "log-normalize" if is_estimated and not _looks_logged(matrix, some) else None
+    if is_whole:  # rounded measurements are all of one size, or vary too little
+        is_uneven = by_feature > 0.4 or by_sample > 0.1
+        is_counts = some.shape[1] >= FEWEST_GENES and is_uneven and _varies_as_counts(some)
+    else:  # estimated or scaled counts have genes of every size
+        fewest = FEWEST_ESTIMATED if np.mean(some == np.rint(some)) > 0.01 else FEWEST_SCALED
+        is_counts = some.shape[1] >= fewest and by_feature > 1 and not _looks_logged(matrix, some)
+    return "log-normalize" if is_counts and not _has_a_ceiling(some) else None
 
 
 def check_counts(matrix: Matrix, remedy: str = "pass transform=None") -> None:
@@ -67,8 +77,29 @@ def refuse_negative(matrix: Matrix, complaint: str) -> None:
 
 
 def _looks_logged(matrix: Matrix, some: Floats) -> bool:
-    is_fractional = np.count_nonzero(some != np.rint(some)) > np.count_nonzero(some) / 2
-    return matrix.extent[1] <= LARGEST_LOGGED and bool(is_fractional)
+    high, filled = matrix.extent[1], some[some != 0]
+    if high > LARGEST_LOGGED:
+        return False
+    if 2 * np.count_nonzero(abs(filled - np.rint(filled).clip(1)) > NEARLY_WHOLE) <= len(filled):
+        return False
+    is_shallow, typical = len(filled) < (1 - SHALLOW_ZEROS) * some.size, np.median(filled)
+    return not (is_shallow and typical < LARGEST_GENOTYPE and high - typical > WIDEST_SHALLOW_LOGS)
+
+
+def _varies_as_counts(some: Floats) -> bool:
+    """Whether most features have a variance of about their mean, or more."""
+    if (df := len(some) - 1) < 1:
+        return True
+    seen = some[:, some.any(axis=0)]
+    poisson = (1 - 2 / (9 * df)) ** 3  # the median of chi^2/df, by Wilson and Hilferty
+    return bool(np.median(seen.var(axis=0, ddof=1) / seen.mean(axis=0)) > POISSON_SHARE * poisson)
+
+
+def _has_a_ceiling(some: Floats) -> bool:
+    """Whether a tenth of the filled cells are at the top of all but a few, far larger, features."""
+    ceiling = np.sort(some.max(axis=0))[-ODD_COLUMNS - 1]
+    is_piled = np.count_nonzero(some == ceiling) > np.count_nonzero(some) / 10
+    return bool(is_piled and some.max() > 4 * ceiling > 0)
 
 
 def _spread(sums: Floats) -> float:

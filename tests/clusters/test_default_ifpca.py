@@ -154,3 +154,10 @@ def test_real_cells_follow_their_types_and_have_the_known_markers(data_folder):
         rows = result.markers[genes[result.markers.gene] == gene]
         cluster = rows.cluster[rows.log2_fold.argmax()]
         assert np.char.startswith(types[result.labels == cluster], kind).mean() > 0.8
+
+
+def test_the_fold_of_unlogged_values_is_a_ratio():
+    values = 1000 + 50 * normal(60, 300)
+    values[:30, :30] *= 4
+    markers = sf.ifpca(values, 2, transform=None).markers
+    np.testing.assert_allclose(abs(markers.log2_fold[markers.gene < 30]), 2, atol=0.1)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special, stats
+from sklearn.datasets import load_breast_cancer
 
 import spikefast as sf
 from spikefast._runtime.chunk import Chunk
@@ -131,3 +132,38 @@ def test_small_files_that_are_easy_to_miscount(name, options, count, note, data_
     result = sf.count_spikes(sf.io.read_matrix(data_folder / "intake" / f"{name}.tsv"), **options)
     assert count in (None, result.n_spikes)
     assert note in " ".join(result.notes)
+
+
+def test_ordinary_tables_are_not_gene_counts():
+    rng = np.random.default_rng(0)
+    age, price = rng.integers(18, 90, 300), rng.lognormal(5, 1, 300)
+    sizes = np.geomspace(5, 2000, 80)
+    for table in (
+        load_breast_cancer().data,
+        np.c_[rng.integers(1, 6, (300, 30)), age],
+        np.c_[rng.integers(1, 6, (300, 120)), age],
+        np.c_[np.eye(100)[np.arange(300) % 100], price.round()],
+        np.c_[np.eye(250)[np.arange(300) % 250], price],
+        np.rint(rng.normal(sizes, sizes / 20, (300, 80))),
+    ):
+        assert sf.spectrum(table).settings["transform"] is None
+
+
+def test_fractional_counts_are_counts():
+    rng = np.random.default_rng(1)
+    counts = rng.poisson(np.exp(rng.normal(6, 1.5, 2000)) * rng.lognormal(0, 0.3, (60, 1)))
+    cpm = counts / counts.sum(axis=1, keepdims=True) * 1e6
+    for values in counts * rng.uniform(0.98, 1, counts.shape), cpm:
+        result = sf.count_spikes(values)
+        assert (result.settings["transform"], result.n_spikes) == ("log-normalize", 0)
+
+
+@pytest.mark.parametrize("least", [0.98, 0.5])
+def test_shallow_fractional_counts_are_not_taken_for_logs(least):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.lognormal(-4, 1.6, 2000), (200, 2000)).clip(0, 15)
+    counts[0, 0] = 22
+    sf.spectrum(counts * rng.uniform(least, 1, counts.shape), transform="log-normalize")
+    with pytest.raises(ValueError, match="log scale"):
+        logged = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1e4)
+        sf.spectrum(logged, transform="log-normalize")
