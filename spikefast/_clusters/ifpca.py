@@ -16,6 +16,7 @@ from spikefast._clusters.screen_crossfit import crossfit_screen
 from spikefast._clusters.screen_ks import ks_screen
 from spikefast._clusters.screen_nb import nb_screen
 from spikefast._clusters.study import Screen, Study
+from spikefast._matrix.covariates import aligned
 from spikefast._matrix.inputs import as_matrix
 from spikefast._matrix.kinds import check_counts, choose_transform
 from spikefast._matrix.matrix import Matrix
@@ -174,8 +175,8 @@ def _relative_depths(matrix: Matrix, size_factors: ArrayLike | None) -> Floats:
         raise ValueError(f"drop the empty samples, which have no reads: {names}")
     if size_factors is None:
         return depths / depths.mean()
-    if matrix.sample_names is not None and hasattr(size_factors, "reindex"):
-        size_factors = size_factors.reindex(matrix.sample_names)  # a Series goes by name
+    if hasattr(size_factors, "iloc"):
+        size_factors = aligned(size_factors, matrix, "size_factors")
     factors = np.asarray(size_factors, dtype=float)
     if factors.shape != depths.shape or not (np.isfinite(factors) & (factors > 0)).all():
         raise ValueError(

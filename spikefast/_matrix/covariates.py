@@ -82,19 +82,25 @@ def _named_columns(given: Any, matrix: Matrix) -> dict[Any, Any]:
     return {name: _checked(name, column, matrix) for name, column in columns.items()}
 
 
-def aligned(frame: Any, matrix: Matrix) -> Any:
+def aligned(frame: Any, matrix: Matrix, what: str = "covariates") -> Any:
     """Rows go by name. They go by position only if one side has no names but its row numbers."""
     samples = matrix.sample_names
     if samples is None or samples.equals(frame.index):
         return frame
     rows, wanted = frame.index.astype(str), samples.astype(str)
+    is_numbered = [str(i) for i in range(len(samples))] in (list(rows), list(wanted))
     if len(missing := wanted[~wanted.isin(rows)]):
-        numbers = [str(i) for i in range(len(samples))]
-        if numbers in (list(rows), list(wanted)):
+        if is_numbered:
             return frame
-        raise ValueError(f"covariates have no row for the sample {missing[0]!r}")
+        raise ValueError(f"{what} have no row for the sample {missing[0]!r}")
+    if is_numbered and len(rows) == len(wanted) and not rows.equals(wanted):
+        raise ValueError(
+            f"the data and the {what} have the same row numbers in different orders, so rows "
+            f"could go by position or by number. Call .reset_index(drop=True) on both for the "
+            "first, or .sort_index() on both for the second"
+        )
     if len(repeated := rows[rows.duplicated() & rows.isin(wanted)]):
-        raise ValueError(f"covariates have several rows for the sample {repeated[0]!r}")
+        raise ValueError(f"{what} have several rows for the sample {repeated[0]!r}")
     return frame.set_axis(rows).loc[wanted]
 
 

@@ -90,3 +90,11 @@ def test_an_exact_low_rank_is_the_count_and_says_so(n, d, rank):
         result = sf.count_spikes(rng.normal(size=(n, rank)) @ rng.normal(size=(rank, d)))
         assert result.n_spikes == rank
     assert "If they are residuals" in str(result)
+
+
+def test_shuffled_row_numbers_are_refused_as_ambiguous():
+    order = np.random.default_rng(0).permutation(60)
+    data, samples = DATA.reset_index(drop=True), SAMPLES.reset_index(drop=True).iloc[order]
+    with pytest.raises(ValueError, match="by position or by number"):
+        sf.count_spikes(pd.DataFrame(data.to_numpy()[order]), covariates=samples)
+    assert sf.count_spikes(data.iloc[order], covariates=samples).n_spikes == 2
