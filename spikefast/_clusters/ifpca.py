@@ -10,7 +10,7 @@ from spikefast._clusters import markers
 from spikefast._clusters.embedding import EMBEDDINGS, Embedding, embed
 from spikefast._clusters.error import clustering_error
 from spikefast._clusters.kmeans import in_order, kmeans
-from spikefast._clusters.partition import is_one_cloud, partition, rank_numbers
+from spikefast._clusters.partition import count_clouds, partition, rank_numbers
 from spikefast._clusters.result import STANDS_OUT, Clustering
 from spikefast._clusters.screen_crossfit import crossfit_screen
 from spikefast._clusters.screen_ks import ks_screen
@@ -26,11 +26,13 @@ from spikefast._runtime.arrays import Floats, Ints, Records, frozen
 from spikefast._runtime.checks import check_choice, check_count
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
+from spikefast._spikes.result import FEW
 from spikefast.hc import higher_criticism, threshold_search
 
 SCREENS = {"auto": crossfit_screen, "nb": nb_screen, "ks": ks_screen}
 DEFAULT_EMBEDDINGS: dict[str, Embedding] = {"auto": "pca", "nb": "log", "ks": "standardized"}
 ENOUGH_GENES = 2000
+FEW_GENES = 50  # so few hold too little noise to hide clusters, and any one may be needed
 MOST_CLUSTERS = 1000
 
 
@@ -206,7 +208,8 @@ def _cluster(study: Study, settings: dict[str, Any]) -> Clustering:
         evidence = higher_criticism(raised, plus=True, fraction=float(searched))
         n_kept = search.n_kept * (evidence.pvalue <= STANDS_OUT)
         # A gene can carry clusters and still pass unseen, so a short selection is not enough.
-        fewest = min(len(genes) // 5, ENOUGH_GENES) * (settings["embedding"] in ("pca", "log"))
+        fewest = int(np.clip(len(genes) // 5, FEW_GENES, ENOUGH_GENES))
+        fewest *= settings["embedding"] in ("pca", "log")
         n_used = max(n_kept, fewest) if n_kept else len(genes)
     else:
         n_kept = n_used = len(genes) if n_genes == "all" else n_genes
@@ -245,11 +248,14 @@ def _choose_number(study: Study) -> tuple[int, Records]:
     """
     points, context = study.scores(None, None), study.matrix.context
     points /= abs(points).max() or 1
-    ranked, best = rank_numbers(points, study.count.n_spikes, context), 1
+    # With so few features the count has no noise to go by, and the graph cuts thin clouds up.
+    is_narrow = len(study.genes) < FEW <= len(points)
+    ranked, best = rank_numbers(points, max(study.count.n_spikes, is_narrow), context), 1
     for number in range(ranked.n_clusters[0], 1, -1):
         labels = partition(points, number, context)
         if not study.follows_covariates(labels):
-            best = 1 if is_one_cloud(points, labels) else number
+            n_clouds = count_clouds(points, labels)
+            best = n_clouds if is_narrow or n_clouds == 1 else number
             break
     order = np.argsort(ranked.n_clusters != best, kind="stable")
     return best, frozen(ranked[order].view(np.recarray))

@@ -75,7 +75,8 @@ class Study:
         view, n, size = self.view, self.matrix.shape[0], self.count.n_spikes
         if n_clusters is not None:
             size = int(np.clip(size, n_clusters, 2 * n_clusters + 4))
-        size = min(max(size, FEWEST_COMPONENTS), n - 1)
+        n_genes = len(self.genes) if genes is None else int(np.count_nonzero(genes))
+        size = min(max(size, FEWEST_COMPONENTS), n - 1, max(n_genes, 1))
         unit = view.gross_total / n or 1.0
         factors = np.full((view.shape[1], 1), 1 / unit) * (
             True if genes is None else genes[:, None]

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import spikefast as sf
@@ -161,3 +162,18 @@ def test_the_fold_of_unlogged_values_is_a_ratio():
     values[:30, :30] *= 4
     markers = sf.ifpca(values, 2, transform=None).markers
     np.testing.assert_allclose(abs(markers.log2_fold[markers.gene < 30]), 2, atol=0.1)
+
+
+def test_a_few_features_are_all_embedded():
+    points, truth = make_blobs(300, random_state=1)
+    result = sf.ifpca(points, 3)
+    assert adjusted_rand_score(result.labels, truth) > 0.95
+    assert result.embedding.shape == (300, 2)
+
+
+@pytest.mark.parametrize("d", [1, 2, 5, 30])
+def test_two_clouds_apart_in_one_feature(d):
+    points, truth = normal(200, d), np.arange(200) % 2
+    assert sf.ifpca(points).n_clusters == 1
+    points[:, 0] += 20 * truth
+    assert np.array_equal(sf.ifpca(points).labels, truth)
