@@ -1,6 +1,7 @@
 """IF-PCA: screen the genes, set a threshold by Higher Criticism, embed, and partition."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -16,11 +17,11 @@ from spikefast._clusters.screen_crossfit import crossfit_screen
 from spikefast._clusters.screen_ks import ks_screen
 from spikefast._clusters.screen_nb import nb_screen
 from spikefast._clusters.study import Screen, Study
-from spikefast._matrix.covariates import aligned
+from spikefast._matrix.covariates import Covariates, aligned
 from spikefast._matrix.inputs import as_matrix
 from spikefast._matrix.kinds import check_counts, choose_transform
 from spikefast._matrix.matrix import Matrix
-from spikefast._matrix.redundancy import identical_samples
+from spikefast._matrix.redundancy import are_groups, identical_samples
 from spikefast._matrix.transforms import TRANSFORMS, Transform
 from spikefast._runtime.arrays import Floats, Ints, Records, frozen
 from spikefast._runtime.checks import check_choice, check_count
@@ -114,8 +115,8 @@ def ifpca(
         **context.settings,
     }
     with context.active():
-        study = _study(as_matrix(counts, context), settings, executor)
-        return _cluster(study, settings)
+        matrix = as_matrix(counts, context)
+        return _cluster(_study(matrix, settings, executor), settings, matrix.sample_names)
 
 
 def errors_by_size(
@@ -132,7 +133,7 @@ def errors_by_size(
     with context.active():
         study = _study(matrix, result.settings, None)
         runs = [_cluster_on(study, ranking[:k], result.n_clusters, result.settings) for k in sizes]
-    return sizes, [clustering_error(labels, truth) for _, labels in runs]
+    return sizes, [clustering_error(labels[study.rows], truth) for _, labels in runs]
 
 
 def _study(matrix: Matrix, settings: dict[str, Any], executor: Executor | None) -> Study:
@@ -166,7 +167,35 @@ def _study(matrix: Matrix, settings: dict[str, Any], executor: Executor | None) 
         raise ValueError('size_factors and embedding="log" are for counts, not continuous data')
     elif not tested.any():
         raise ValueError("no feature varies between samples")
-    return Study(matrix, tested, depths, preparation, settings["n_sim"], executor)
+    study = Study(matrix, tested, depths, preparation, np.arange(n), settings["n_sim"], executor)
+    return _without_copies(study, wanted or 1)
+
+
+def _without_copies(study: Study, n_clusters: int) -> Study:
+    """A sample and its copy agree in every gene, which would make them a cluster with markers."""
+    matrix, covariates = study.matrix, study.preparation["covariates"]
+    if not (groups := identical_samples(matrix)):
+        return study
+    keys = study.firsts.copy()
+    for copies in groups:
+        keys[copies] = copies[0]
+    if covariates is not None:  # copies that differ in these differ once they are removed
+        covariates = Covariates.fit(covariates, matrix, True)[1]
+        keys = np.c_[keys, covariates]
+    _, starts, sets, sizes = np.unique(
+        keys, axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    firsts, kept = starts[sets.ravel()], np.sort(starts)
+    if len(kept) < n_clusters or are_groups(sizes.tolist(), len(firsts)):
+        return replace(study, firsts=firsts)
+    covariates = covariates[kept] if covariates is not None and covariates.size else None
+    return replace(
+        study,
+        matrix=matrix.select_samples(kept),
+        depths=study.depths[kept],
+        preparation=study.preparation | {"covariates": covariates},
+        firsts=np.searchsorted(kept, firsts),
+    )
 
 
 def _relative_depths(matrix: Matrix, size_factors: ArrayLike | None) -> Floats:
@@ -187,7 +216,7 @@ def _relative_depths(matrix: Matrix, size_factors: ArrayLike | None) -> Floats:
     return factors / factors.mean()
 
 
-def _cluster(study: Study, settings: dict[str, Any]) -> Clustering:
+def _cluster(study: Study, settings: dict[str, Any], sample_names: Any) -> Clustering:
     (n, p), genes, n_genes = study.matrix.shape, study.genes, settings["n_genes"]
     n_clusters, candidates = settings["n_clusters"], None
     if n_clusters is None:
@@ -220,20 +249,21 @@ def _cluster(study: Study, settings: dict[str, Any]) -> Clustering:
     if settings["screen"] == "auto":
         tests = markers.find_markers(study, labels, n_clusters)
         heatmap = markers.heatmap(study, tests, labels)
+    rows = study.rows
     return Clustering(
-        labels=frozen(labels),
-        embedding=frozen(points),
+        labels=frozen(labels[rows]),
+        embedding=frozen(points[rows]),
         selected=frozen(np.isin(np.arange(p), ranking[:n_kept])),
         embedded=frozen(np.isin(np.arange(p), ranking[:n_used])),
         pvalues=frozen(pvalues),
         tested=frozen(study.tested),
         ranking=frozen(ranking),
-        size_factors=frozen(study.depths),
+        size_factors=frozen(study.depths[rows]),
         candidates=candidates,
         count=vars(study).get("count"),
         search=search,
         evidence=evidence,
-        sample_names=study.matrix.sample_names,
+        sample_names=sample_names,
         feature_names=study.matrix.feature_names,
         settings=settings,
         _tests=tests,
@@ -277,6 +307,4 @@ def _cluster_on(
         labels = kmeans(
             unit, n_clusters, settings["n_restarts"], np.random.default_rng(context.key())
         )
-    for copies in identical_samples(matrix) if settings["covariates"] is None else ():
-        labels[copies] = labels[copies[0]]
-    return points, in_order(labels)
+    return points, in_order(labels[study.firsts] if len(labels) == len(study.firsts) else labels)

@@ -39,7 +39,8 @@ class Clustering:
     candidates : recarray or None
         If the number of clusters was chosen, each `n_clusters` with its `score`, the best first.
     count : SpikeCount or None
-        The count of the components, with notes on how the data were prepared.
+        The count of the components, with notes on how the data were prepared. Like the screen and
+        the markers, it leaves out stray copies of a sample.
     size_factors : ndarray
         The samples' relative depths.
     search, evidence

@@ -42,9 +42,17 @@ class Study:
     depths: Floats
     """The samples' relative depths: all 1 for continuous data."""
     preparation: dict[str, Any]
+    firsts: Ints
+    """For each of the user's samples, the row of `matrix` that is the first copy of it."""
     n_sim: int | None = None
     executor: Executor | None = None
     _folds: dict[int, list[tuple[Ints, Ints]]] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> Ints:
+        """Where each of the user's samples is in `matrix`, which may have left copies out."""
+        n = len(self.firsts)
+        return np.arange(n) if n == self.matrix.shape[0] else self.firsts
 
     @cached_property
     def genes(self) -> Ints:

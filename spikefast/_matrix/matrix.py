@@ -82,6 +82,17 @@ class Matrix:
             unmasked=self.unmasked or self,
         )
 
+    def select_samples(self, samples: Ints) -> "Matrix":
+        """Some of the samples of a matrix that has no transform, weights or design yet."""
+        return Matrix(
+            self.values[samples],
+            self.context,
+            [self.sample(i) for i in samples],
+            self.feature_names,
+            unmasked=self.unmasked and self.unmasked.select_samples(samples),
+            depths=None if self.depths is None else self.depths[samples],
+        )
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.values.shape

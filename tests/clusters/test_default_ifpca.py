@@ -177,3 +177,14 @@ def test_two_clouds_apart_in_one_feature(d):
     assert sf.ifpca(points).n_clusters == 1
     points[:, 0] += 20 * truth
     assert np.array_equal(sf.ifpca(points).labels, truth)
+
+
+@pytest.mark.parametrize("covariates", [None, np.arange(70) % 2])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
+def test_a_few_copies_make_no_clusters(form, covariates):
+    data = form(normal(60, 600)[np.r_[:60, :10]])
+    result = sf.ifpca(data, covariates=covariates)
+    assert (result.n_clusters, result.selected.sum()) == (1, 0)
+    result = sf.ifpca(data, 3, covariates=covariates)
+    assert np.array_equal(result.labels[60:], result.labels[:10])
+    assert len(result.embedding) == len(result.size_factors) == 70
