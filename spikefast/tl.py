@@ -157,10 +157,13 @@ def ifpca(
     }
     if result.candidates is not None:
         adata.uns[key_added]["candidates"] = result.candidates.copy()
+    key = "rank_genes_groups" + f"_{key_added}" * (key_added != "ifpca")
+    for old in {key, "rank_genes_groups"}:  # markers of the clusters that were just replaced
+        if adata.uns.get(old, {}).get("params", {}).get("groupby") == key_added:
+            del adata.uns[old]
     if result._tests is not None:
         params = {"groupby": key_added, "reference": "rest", "method": "t-test", "use_raw": False}
         params |= {"corr_method": "benjamini-hochberg"} | ({"layer": layer} if layer else {})
-        key = "rank_genes_groups" + f"_{key_added}" * (key_added != "ifpca")
         adata.uns[key] = {"params": params, **_ranked(result._tests, result.feature_names)}
     return adata if copy else None
 

@@ -161,3 +161,12 @@ def test_the_core_needs_no_extra_and_a_missing_one_says_how_to_install(tmp_path)
     assert all(
         f'pip install "spikefast[{extra}]"' in printed for extra in ("sklearn", "anndata", "io")
     )
+
+
+def test_markers_of_replaced_clusters_are_dropped():
+    adata = anndata.AnnData(COUNTS)
+    sf.tl.ifpca(adata, 3)
+    sf.tl.ifpca(adata, 2, screen="nb", n_sim=99, key_added="other")
+    assert "rank_genes_groups" in adata.uns
+    sf.tl.ifpca(adata, 2, screen="nb", n_sim=99)
+    assert "rank_genes_groups" not in adata.uns
