@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from spikefast._clusters.ifpca import ifpca
-from spikefast._matrix.inputs import as_matrix
+from spikefast._matrix.inputs import as_matrix, checked_values, refuse_non_numbers
 from spikefast._pca.pca import fit_components
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Context
@@ -101,13 +101,24 @@ class SpikePCA(PCA):
 
     def inverse_transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.result_._restore(np.asarray(X) * self._spreads).astype(self.mean_.dtype)
+        scores = np.asarray(X)
+        if scores.shape[-1:] != (self.n_components_,):
+            raise ValueError(
+                f"X must have a column for each of the {self.n_components_} components, "
+                f"not the shape {scores.shape}"
+            )
+        return self.result_._restore(scores * self._spreads).astype(self.mean_.dtype)
 
-    def score_samples(self, X: Any) -> Any:
+    def score(self, X: Any, y: Any = None, covariates: Any = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X, covariates).mean())
+
+    def score_samples(self, X: Any, covariates: Any = None) -> Any:
         """The log-likelihood of each prepared sample, under probabilistic PCA."""
         check_is_fitted(self)
-        matrix, _ = self.result_._prepare(_checked(self, X, reset=False)[0], None)
-        steps = (matrix.transformed(slice(None)).toarray() - self.mean_) * self.result_.scales
+        matrix, design = self.result_._prepare(_checked(self, X, reset=False)[0], covariates)
+        steps = matrix.transformed(slice(None)).toarray() * self.result_.scales
+        steps -= design @ self.result_._effects
         precision = self.get_precision()
         constant = len(precision) * np.log(2 * np.pi) - np.linalg.slogdet(precision)[1]
         return -0.5 * ((steps * (steps @ precision)).sum(axis=1) + constant)
@@ -176,7 +187,8 @@ class IFPCA(ClusterMixin, BaseEstimator):
         options |= {"transform": options.pop("preprocess"), "covariates": covariates}
         options["rng"] = _seed(options.pop("random_state"))
         self.result_ = result = ifpca(
-            matrix.view(feature_names=getattr(X, "columns", None)), **options
+            matrix.view(feature_names=getattr(X, "columns", getattr(X, "var_names", None))),
+            **options,
         )
         self.labels_, self.embedding_ = result.labels.copy(), result.embedding.copy()
         self.selected_, self.pvalues_ = result.selected.copy(), result.pvalues.copy()
@@ -193,10 +205,15 @@ class IFPCA(ClusterMixin, BaseEstimator):
 
 def _checked(estimator: Any, X: Any, **options: Any) -> tuple[Any, Any]:
     """A Matrix that keeps the samples' names, and the type of the output."""
+    names, annotations = X.index if hasattr(X, "iloc") else None, None
+    if hasattr(X, "obs_names"):
+        names, annotations, X = X.obs_names, X.obs, checked_values(X.X, fewest_samples=1)
+    elif hasattr(X, "columns") and names is not None:
+        refuse_non_numbers(X)
     values = validate_data(estimator, X, accept_sparse=("csr", "csc"), **options)
     matrix = as_matrix(values, Context.of(), fewest_samples=1)
-    names = X.index if hasattr(X, "iloc") else None
-    return matrix.view(sample_names=names), np.float32 if values.dtype == np.float32 else float
+    matrix = matrix.view(sample_names=names, annotations=annotations)
+    return matrix, np.float32 if values.dtype == np.float32 else float
 
 
 def _seed(random_state: Any) -> int:

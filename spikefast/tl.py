@@ -1,12 +1,13 @@
 """Tools for AnnData, called as scanpy's are. What they store survives `write_h5ad`."""
 
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from spikefast._clusters import ifpca as clusters
 from spikefast._clusters.markers import MarkerTests
-from spikefast._matrix.inputs import checked_values
+from spikefast._matrix.inputs import annotated_matrix
 from spikefast._matrix.matrix import Matrix
 from spikefast._matrix.transforms import Transform
 from spikefast._pca.pca import fit_components
@@ -86,6 +87,8 @@ def pca(
     AnnData or None
         The copy, if `copy`.
     """
+    if unknown := [name for name in options if name not in signature(spikes.Rule).parameters]:
+        raise TypeError(f"pca() got an unexpected keyword argument {unknown[0]!r}")
     data, mask = _select(adata, layer, mask_var)
     counter = spikes.Rule(Context.of(rng, workers, backend), **options)
     result = fit_components(data, counter, n_components, 2, center, transform, covariates, equalize)
@@ -193,8 +196,8 @@ def _select(adata: Any, layer: str | None, mask_var: Any) -> tuple[Matrix, Mask 
         raise KeyError(f"there is no layer {layer!r}; the layers are {list(adata.layers)}")
     if isinstance(mask_var, str) and mask_var not in adata.var:
         raise KeyError(f"mask_var={mask_var!r} is not a column of adata.var")
-    values = checked_values(adata.X if layer is None else adata.layers[layer])
-    matrix = Matrix(values, Context.of(), adata.obs_names, adata.var_names, adata.obs)
+    cells = adata.X if layer is None else adata.layers[layer]
+    matrix = annotated_matrix(adata, cells, Context.of())
     if mask_var is None:
         return matrix, slice(None)
     mask = np.asarray(adata.var[mask_var] if isinstance(mask_var, str) else mask_var)

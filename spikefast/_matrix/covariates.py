@@ -1,5 +1,6 @@
 """Known causes of variation, as the columns of a design."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints
+from spikefast._runtime.chunk import is_sparse
 
 MOST_COLUMNS = 2000
 DEPENDENT = 1e-7  # a column of length 1 that the others leave less of is one of theirs
@@ -53,8 +55,7 @@ class Covariates:
 def _named_columns(given: Any, matrix: Matrix) -> dict[Any, Any]:
     """Each covariate's values in the samples' order: floats, or text for a factor."""
     n = matrix.shape[0]
-    names = [given] if isinstance(given, str) else given
-    if isinstance(names, list | tuple) and 0 < len(names) != n and isinstance(names[0], str):
+    if names := _as_names(given, matrix):
         if matrix.annotations is None:
             raise ValueError(
                 f"covariates must have one row for each of the {n} samples. They can be names "
@@ -62,12 +63,16 @@ def _named_columns(given: Any, matrix: Matrix) -> dict[Any, Any]:
             )
         if missing := [name for name in names if name not in matrix.annotations]:
             raise ValueError(f"the covariate {missing[0]!r} is not a column of adata.obs")
-        given = matrix.annotations[list(names)]
+        given = matrix.annotations[names]
     if hasattr(given, "iloc"):
         frame = aligned(given.to_frame() if given.ndim == 1 else given, matrix)
         if not frame.columns.is_unique:
             raise ValueError("two covariates have the same name")
         columns = dict(frame.items())
+    elif isinstance(given, Mapping) or is_sparse(given):
+        raise TypeError(f"covariates must be an array or a DataFrame, not a {type(given).__name__}")
+    elif fields := getattr(getattr(given, "dtype", None), "names", None):
+        columns = {name: np.atleast_1d(given[name]) for name in fields}
     else:
         table = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
         if table.ndim not in (1, 2):
@@ -80,6 +85,17 @@ def _named_columns(given: Any, matrix: Matrix) -> dict[Any, Any]:
     if not columns or any(len(column) != n for column in columns.values()):
         raise ValueError(f"covariates must have a column, and one row for each of the {n} samples")
     return {name: _checked(name, column, matrix) for name, column in columns.items()}
+
+
+def _as_names(given: Any, matrix: Matrix) -> list[str]:
+    """The columns of `obs` that are meant, if any. A text for each sample is otherwise a factor."""
+    if isinstance(given, str):
+        return [given]
+    if not (isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)):
+        return []
+    known = () if matrix.annotations is None else matrix.annotations
+    are_columns = len(set(given)) == len(given) and all(name in known for name in given)
+    return list(given) if are_columns or len(given) != matrix.shape[0] else []
 
 
 def aligned(frame: Any, matrix: Matrix, what: str = "covariates") -> Any:
@@ -105,10 +121,9 @@ def aligned(frame: Any, matrix: Matrix, what: str = "covariates") -> Any:
 
 
 def _checked(name: Any, column: Any, matrix: Matrix) -> NDArray[Any]:
-    if column.dtype.kind in "mMc":
-        raise TypeError(
-            f"the covariate {name!r} must hold real numbers or text, not {column.dtype}"
-        )
+    complaint = f"the covariate {name!r} must hold real numbers or text, one for each sample"
+    if column.dtype.kind in "mMc" or column.ndim != 1:
+        raise TypeError(f"{complaint}, not {column.dtype}")
     boxed = column.dtype.kind not in "biuf"
     is_text = boxed and any(isinstance(value, str | bytes) for value in column)
     is_factor = is_text or column.dtype.name == "category"
@@ -118,7 +133,11 @@ def _checked(name: Any, column: Any, matrix: Matrix) -> NDArray[Any]:
         is_missing = np.ma.getmaskarray(column) | (column != column)
         is_missing |= [value is None for value in column] if boxed else False
     if not is_missing.any():
-        result = np.asarray(column).astype(str if is_factor else float)
+        try:
+            cells = np.asarray(column, object if boxed else None)
+            result = cells.astype(str if is_factor else float)
+        except (TypeError, ValueError):
+            raise TypeError(f"{complaint}, not dates, lists or other objects") from None
         is_missing = np.char.strip(result) == "" if is_factor else ~np.isfinite(result)
     if is_missing.any():
         sample = matrix.sample(int(np.argmax(is_missing)))
@@ -138,12 +157,27 @@ def _coding(name: Any, values: NDArray[Any], center: bool) -> Any:
     return levels
 
 
+def _as_before(name: Any, values: NDArray[Any], coding: Any) -> NDArray[Any]:
+    """Numbers may stand for a factor's levels, and the reverse."""
+    if isinstance(coding, tuple):
+        try:
+            return values.astype(float)
+        except ValueError:
+            raise TypeError(f"the covariate {name!r} must hold numbers as before") from None
+    if values.dtype.kind != "f":
+        return values
+    flags = {"False": "0", "True": "1"}
+    spelt = {flags.get(level, level).removesuffix(".0"): level for level in coding.tolist()}
+    texts = (str(value).removesuffix(".0") for value in values.tolist())
+    return np.array([spelt.get(text, text) for text in texts])
+
+
 def _encoded(codings: dict[Any, Any], named: dict[Any, Any]) -> Floats:
     columns = []
     for name, coding in codings.items():
-        values = named[name]
+        values = _as_before(name, named[name], coding)
         if isinstance(coding, tuple):
-            columns.append((values.astype(float) - coding[0]) / coding[1])
+            columns.append((values - coding[0]) / coding[1])
         elif len(new := np.setdiff1d(values, coding)):
             raise ValueError(f"the covariate {name!r} has the new level {str(new[0])!r}")
         else:

@@ -16,12 +16,17 @@ def as_matrix(data: Any, context: Context, fewest_samples: int = 2) -> Matrix:
     if isinstance(data, Matrix):
         return data.view(context=context)
     if hasattr(data, "obs_names") and hasattr(data, "X"):
-        values = checked_values(data.X, fewest_samples)
-        return Matrix(values, context, data.obs_names, data.var_names, data.obs)
+        return annotated_matrix(data, data.X, context, fewest_samples)
     if hasattr(data, "columns") and hasattr(data, "iloc"):
         values = checked_values(_frame_values(data), fewest_samples)
         return Matrix(values, context, data.index, data.columns)
     return Matrix(checked_values(data, fewest_samples), context)
+
+
+def annotated_matrix(adata: Any, cells: Any, context: Context, fewest_samples: int = 2) -> Matrix:
+    """`X` or a layer of an AnnData."""
+    values = checked_values(cells, fewest_samples)
+    return Matrix(values, context, adata.obs_names, adata.var_names, adata.obs)
 
 
 def checked_values(matrix: Any, fewest_samples: int = 2) -> Any:
@@ -84,7 +89,7 @@ def _dense_values(matrix: Any) -> NDArray[Any]:
     return values if is_text else values.astype(float)
 
 
-def _frame_values(frame: Any) -> NDArray[Any]:
+def refuse_non_numbers(frame: Any) -> None:
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufc":
             held = frame.iloc[:, position].dropna().astype(object)
@@ -92,6 +97,10 @@ def _frame_values(frame: Any) -> NDArray[Any]:
                 kind = "text" if str in kinds else "dates or other things that are not numbers"
                 name = frame.columns[position]
                 raise TypeError(f"the data must be numeric, but column {name!r} holds {kind}")
+
+
+def _frame_values(frame: Any) -> NDArray[Any]:
+    refuse_non_numbers(frame)
     values = frame.to_numpy()
     return frame.to_numpy(dtype=float, na_value=np.nan) if values.dtype == object else values
 

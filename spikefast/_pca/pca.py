@@ -59,7 +59,7 @@ class PrincipalComponents:
     _shrinkage: Shrinkage
     _transform: FittedTransform
     _covariates: Covariates | None
-    _offsets: Floats  # design columns x components: what each adds to the scores
+    _effects: Floats  # design columns x features: what each adds to the scaled values
     _context: Context
 
     @property
@@ -111,7 +111,7 @@ class PrincipalComponents:
         """
         with self._context.active():
             matrix, design = self._prepare(data, covariates)
-            scores = matrix.times(self.components.T) - design @ self._offsets
+            scores = matrix.times(self.components.T) - design @ (self._effects @ self.components.T)
         return scores * self._shrinkage.inflation if correct else scores
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -241,6 +241,6 @@ def _components(prepared: Prepared, count: SpikeCount, size: int) -> PrincipalCo
         _shrinkage=shrinkage(count.spectrum, count.n_spikes_range[1], size),
         _transform=prepared.transform,
         _covariates=prepared.covariates,
-        _offsets=effects @ right,
+        _effects=effects,
         _context=matrix.context,
     )

@@ -170,3 +170,21 @@ def test_markers_of_replaced_clusters_are_dropped():
     assert "rank_genes_groups" in adata.uns
     sf.tl.ifpca(adata, 2, screen="nb", n_sim=99)
     assert "rank_genes_groups" not in adata.uns
+
+
+def test_the_estimator_takes_an_anndata_and_scores_with_covariates():
+    batch = np.arange(120) % 2
+    adata = anndata.AnnData(LOGGED + 5 * batch[:, None])
+    adata.obs["batch"] = batch
+    fit = SpikePCA().fit(adata, covariates="batch")
+    expected = SpikePCA().fit(LOGGED, covariates=batch).score(LOGGED, covariates=batch)
+    assert fit.score(adata, covariates="batch") == pytest.approx(expected)
+
+
+def test_mistakes_are_named_in_the_users_terms():
+    with pytest.raises(TypeError, match="'day' holds dates"):
+        SpikePCA().fit(pd.DataFrame({"a": [1, 2, 4], "day": pd.date_range("2020", periods=3)}))
+    with pytest.raises(ValueError, match="a column for each of the"):
+        SpikePCA().fit(LOGGED).inverse_transform(LOGGED)
+    with pytest.raises(TypeError, match=r"^pca\(\) got .* 'n_comps'"):
+        sf.tl.pca(anndata.AnnData(LOGGED), n_comps=3)

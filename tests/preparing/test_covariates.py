@@ -2,6 +2,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import spikefast as sf
 
@@ -98,3 +99,37 @@ def test_shuffled_row_numbers_are_refused_as_ambiguous():
     with pytest.raises(ValueError, match="by position or by number"):
         sf.count_spikes(pd.DataFrame(data.to_numpy()[order]), covariates=samples)
     assert sf.count_spikes(data.iloc[order], covariates=samples).n_spikes == 2
+
+
+def test_new_samples_take_their_covariates_in_any_form():
+    adata, batch = anndata.AnnData(DATA.to_numpy(), SAMPLES), np.arange(60) % 3
+    fit = sf.pca(adata, covariates="batch")
+    for names in "batch", ["batch"]:
+        found = fit.project(adata[:1], covariates=names, correct=False)
+        np.testing.assert_allclose(found, fit.scores[:1])
+    fit = sf.pca(DATA, covariates=pd.Categorical(batch))
+    np.testing.assert_allclose(fit.project(DATA, covariates=batch, correct=False), fit.scores)
+    with pytest.raises(TypeError, match="numbers as before"):
+        sf.pca(DATA, covariates=batch).project(DATA, covariates=SAMPLES.batch.to_numpy())
+
+
+def test_record_arrays_and_numpy_strings_are_covariates():
+    assert sf.count_spikes(DATA, covariates=SAMPLES.to_records(index=False)).n_spikes == 2
+    if hasattr(np.dtypes, "StringDType"):
+        batch = np.array(SAMPLES.batch.tolist(), np.dtypes.StringDType())
+        assert sf.count_spikes(DATA, covariates=batch).n_spikes == 3
+
+
+@pytest.mark.parametrize(
+    "covariates",
+    [
+        list(pd.date_range("2020", periods=60).date),
+        pd.Series(pd.period_range("2020", periods=60, freq="D")),
+        [[1], [1, 2]] * 30,
+        {"age": SAMPLES.age},
+        sparse.csr_array(DESIGN),
+    ],
+)
+def test_other_objects_are_refused_as_covariates(covariates):
+    with pytest.raises(TypeError, match=r"covariate.* must"):
+        sf.count_spikes(DATA, covariates=covariates)
