@@ -39,7 +39,8 @@ class Clustering:
     candidates : recarray or None
         If the number of clusters was chosen, each `n_clusters` with its `score`, the best first.
     count : SpikeCount or None
-        The count of the components, with notes on how the data were prepared.
+        The count of the components, with notes on how the data were prepared. Like the screen and
+        the markers, it leaves out stray copies of a sample.
     size_factors : ndarray
         The samples' relative depths.
     search, evidence
@@ -90,7 +91,8 @@ class Clustering:
 
         A record has the `gene` (by name, or else by position), its `cluster`, the `log2_fold` over
         the other samples, a `pvalue`, a `qvalue` and the `direction`. For continuous data the fold
-        is the difference of the means.
+        is the difference of the means, unless the values are too large to be logs and none is
+        negative: then it is log2 of the means' ratio.
         """
         if self._tests is None:
             raise AttributeError(

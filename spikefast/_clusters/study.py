@@ -42,9 +42,17 @@ class Study:
     depths: Floats
     """The samples' relative depths: all 1 for continuous data."""
     preparation: dict[str, Any]
+    firsts: Ints
+    """For each of the user's samples, the row of `matrix` that is the first copy of it."""
     n_sim: int | None = None
     executor: Executor | None = None
     _folds: dict[int, list[tuple[Ints, Ints]]] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> Ints:
+        """Where each of the user's samples is in `matrix`, which may have left copies out."""
+        n = len(self.firsts)
+        return np.arange(n) if n == self.matrix.shape[0] else self.firsts
 
     @cached_property
     def genes(self) -> Ints:
@@ -75,7 +83,8 @@ class Study:
         view, n, size = self.view, self.matrix.shape[0], self.count.n_spikes
         if n_clusters is not None:
             size = int(np.clip(size, n_clusters, 2 * n_clusters + 4))
-        size = min(max(size, FEWEST_COMPONENTS), n - 1)
+        n_genes = len(self.genes) if genes is None else int(np.count_nonzero(genes))
+        size = min(max(size, FEWEST_COMPONENTS), n - 1, max(n_genes, 1))
         unit = view.gross_total / n or 1.0
         factors = np.full((view.shape[1], 1), 1 / unit) * (
             True if genes is None else genes[:, None]

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import spikefast as sf
@@ -154,3 +155,36 @@ def test_real_cells_follow_their_types_and_have_the_known_markers(data_folder):
         rows = result.markers[genes[result.markers.gene] == gene]
         cluster = rows.cluster[rows.log2_fold.argmax()]
         assert np.char.startswith(types[result.labels == cluster], kind).mean() > 0.8
+
+
+def test_the_fold_of_unlogged_values_is_a_ratio():
+    values = 1000 + 50 * normal(60, 300)
+    values[:30, :30] *= 4
+    markers = sf.ifpca(values, 2, transform=None).markers
+    np.testing.assert_allclose(abs(markers.log2_fold[markers.gene < 30]), 2, atol=0.1)
+
+
+def test_a_few_features_are_all_embedded():
+    points, truth = make_blobs(300, random_state=1)
+    result = sf.ifpca(points, 3)
+    assert adjusted_rand_score(result.labels, truth) > 0.95
+    assert result.embedding.shape == (300, 2)
+
+
+@pytest.mark.parametrize("d", [1, 2, 5, 30])
+def test_two_clouds_apart_in_one_feature(d):
+    points, truth = normal(200, d), np.arange(200) % 2
+    assert sf.ifpca(points).n_clusters == 1
+    points[:, 0] += 20 * truth
+    assert np.array_equal(sf.ifpca(points).labels, truth)
+
+
+@pytest.mark.parametrize("covariates", [None, np.arange(70) % 2])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
+def test_a_few_copies_make_no_clusters(form, covariates):
+    data = form(normal(60, 600)[np.r_[:60, :10]])
+    result = sf.ifpca(data, covariates=covariates)
+    assert (result.n_clusters, result.selected.sum()) == (1, 0)
+    result = sf.ifpca(data, 3, covariates=covariates)
+    assert np.array_equal(result.labels[60:], result.labels[:10])
+    assert len(result.embedding) == len(result.size_factors) == 70
