@@ -84,6 +84,8 @@ typedef struct {
     void (*add_squares)(const float *values, float centre, int count, float *total);
     void (*add_sparse_times)(const sf_rows *, sf_lanes *x, sf_lanes *out);
     void (*add_sparse_transposed_times)(const sf_rows *, sf_lanes *x, sf_lanes *out);
+    void (*add_dense_times)(const float *, size_t height, size_t width, sf_lanes *x, sf_lanes *out);
+    void (*add_dense_transposed_times)(const float *, size_t, size_t, sf_lanes *x, sf_lanes *out);
 } sf_variant;
 
 /* The index-th variant that this processor runs, slowest first, or NULL past the last. */

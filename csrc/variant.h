@@ -17,6 +17,7 @@ SF_PRAGMA(clang attribute push(__attribute__((target(SF_TARGET))), apply_to = fu
 SF_PRAGMA(GCC target(SF_TARGET))
 #endif
 
+#include "dense_product.h"
 #include "lanczos.h"
 #include "nb_distance.h"
 #include "nb_draw.h"
@@ -42,6 +43,8 @@ const sf_variant SF_SYMBOL(SF_NAME) = {
     .nb_residuals = nb_residuals,
     .median = median,
     .add_squares = add_squares,
+    .add_dense_times = add_dense_times,
+    .add_dense_transposed_times = add_dense_transposed_times,
     .add_sparse_times = add_sparse_times,
     .add_sparse_transposed_times = add_sparse_transposed_times,
 };

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._batch.progress import Progress
 from spikefast._batch.results import SpikeCounts
 from spikefast._matrix.transforms import Transform
 from spikefast._runtime.executors import HEAVY, check_executor, completed
+from spikefast._runtime.progress import Progress
 from spikefast._runtime.streams import Seed, root_seed
 from spikefast._runtime.threads import resolve_workers, run_tasks
 from spikefast._spikes.count import count_spikes

@@ -15,17 +15,17 @@ NEGLIGIBLE = 1e-8  # an edge three times as long as its ends' own scale
 POWER = 12  # of the random walk, which spreads its top eigenvalues apart for Lanczos
 
 
-def nearest(points: Floats, among: Floats, count: int, workers: int) -> Ints:
-    """For each point, so many of the nearest of the others, in no order."""
+def nearest(points: Floats, among: Floats, count: int, context: Context) -> Ints:
+    """For each point, so many of the nearest of the others, nearest first."""
     result = np.empty((len(points), count), np.intp)
     # |a - b|^2 = |a|^2 - 2 (a, 1).(b, -|b|^2/2)
     right = np.c_[-among, np.square(among).sum(axis=1) / 2].T.copy()
 
     def search(rows: slice) -> None:
         distances = np.c_[points[rows], np.ones(rows.stop - rows.start)] @ right
-        result[rows] = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        result[rows] = context.loops.smallest_in_rows(distances, count)
 
-    run_tasks(search, spans(len(points), BLOCK_CELLS // 4 // len(among)), workers)
+    run_tasks(search, spans(len(points), BLOCK_CELLS // 4 // len(among)), context.workers)
     return result
 
 
@@ -38,18 +38,21 @@ class Graph:
 
     def __init__(self, points: Floats, n_neighbours: int, context: Context) -> None:
         n, size = len(points), min(n_neighbours + 1, len(points))
-        neighbours = nearest(points, points, size, context.workers)
+        neighbours = nearest(points, points, size, context)
         starts = np.arange(n + 1) * size
         members = sparse.csr_array((np.ones(n * size), neighbours.ravel(), starts), (n, n))
         self.edges = members @ members.T
         self.rows = np.repeat(np.arange(n), np.diff(self.edges.indptr))
         ends = self.rows, self.edges.indices
-        near = np.sort(np.square(points[:, None] - points[neighbours]).sum(axis=2), axis=1)
-        reach = np.sqrt(near[:, min(OWN_SCALE, size - 1)])
+        near = points[neighbours[:, min(OWN_SCALE, size - 1)]]
+        reach = np.linalg.norm(points - near, axis=1)
         # Copies of a sample have no scale of their own.
         reach = np.where(reach > 1e-6 * reach.mean(), reach, reach.mean() + 1e-12)
-        steps = points[ends[0]] - points[ends[1]]
-        lengths = np.einsum("ij,ij->i", steps, steps) / (reach[ends[0]] * reach[ends[1]])
+        lengths = 1 / (reach[ends[0]] * reach[ends[1]])
+        for part in spans(len(lengths), BLOCK_CELLS // 16 // points.shape[1]):  # to stay in cache
+            steps = points.take(ends[0][part], axis=0)
+            steps -= points.take(ends[1][part], axis=0)
+            lengths[part] *= np.einsum("ij,ij->i", steps, steps)
         self.edges.data /= 2 * size - self.edges.data
         self.edges.data *= np.exp(-FADE * (lengths - 1).clip(0, 15))
         self.degrees, self.context = self.edges.sum(axis=1), context
@@ -87,11 +90,14 @@ class Graph:
 
     def islands(self) -> Ints:
         """Labels of the parts that no edge worth the name joins."""
-        return connected_components(self.edges > NEGLIGIBLE, directed=False)[1]
+        edges = self.edges.copy()
+        edges.data *= edges.data > NEGLIGIBLE
+        edges.eliminate_zeros()
+        return connected_components(edges, connection="strong")[1]  # needs no transpose
 
     def normalised_cut(self, labels: Ints) -> float:
         """The sum, over the clusters, of the share of their edges that leave them."""
-        rows = labels[self.rows]
-        leaving = np.bincount(rows, self.edges.data * (rows != labels[self.edges.indices]))
+        members = np.eye(labels.max() + 1)[labels]
+        leaving = ((self.edges @ (1 - members)) * members).sum(axis=0)
         volumes = np.bincount(labels, self.degrees)
         return float((leaving[volumes > 0] / volumes[volumes > 0]).sum())

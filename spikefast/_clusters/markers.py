@@ -75,11 +75,12 @@ def heatmap(study: Study, tests: MarkerTests, labels: Ints) -> Heatmap:
     values = np.empty((0, len(samples)))
     if len(order):
         chosen = study.view.select(tests.genes[order])
-        blocks = [chosen.transformed(rows).toarray() for rows in chosen.bands]
-        values = (
-            chosen.residuals(chosen.weigh(np.concatenate(blocks))) / chosen.weigh(np.ones((n, 1)))
-        ).T
-        values = (values / values.std(axis=1, keepdims=True))[:, samples]
+        is_shown = np.isin(np.arange(n), samples)
+        blocks = [chosen.transformed(rows).toarray()[is_shown[rows]] for rows in chosen.bands]
+        cells = np.concatenate(blocks)[np.searchsorted(np.flatnonzero(is_shown), samples)]
+        design = np.ones((len(samples), 1)) if chosen.design is None else chosen.design[samples]
+        values = (cells - design @ np.linalg.lstsq(design, cells, rcond=None)[0]).T
+        values /= values.std(axis=1, keepdims=True).clip(1e-9 * abs(cells).max() + 1e-300)
     return Heatmap(tests.genes[order], best[order], labels[samples], values)
 
 

@@ -1,5 +1,7 @@
 """From the samples' scores to clusters, and to their number. See docs/methods/clustering.md."""
 
+from operator import itemgetter
+
 import numpy as np
 from scipy import linalg
 from scipy.sparse.csgraph import connected_components
@@ -46,8 +48,9 @@ def partition(points: Floats, n_clusters: int, context: Context) -> Ints:
         # Where both cut next to nothing, the graph cannot judge, and k-means comes first.
         return -len(np.unique(labels)), max(graph.normalised_cut(labels), NO_CUT)
 
-    best = min((_refined(chosen, labels) for labels in proposals), key=merit)
-    if merit(spectral) < (merit(best)[0], merit(best)[1] / CLEANER):
+    refined = [_refined(chosen, labels) for labels in proposals]
+    (n_missing, cut), best = min(((merit(labels), labels) for labels in refined), key=itemgetter(0))
+    if merit(spectral) < (n_missing, cut / CLEANER):
         return _extended(points, chosen, spectral, context)
     return best if len(chosen) == len(points) else _classified(points, chosen, best)
 
@@ -91,7 +94,7 @@ def _extended(points: Floats, chosen: Floats, labels: Ints, context: Context) ->
     """Every sample takes the label of its nearest landmark."""
     if len(chosen) == len(points):
         return labels.astype(np.intp)
-    return labels[nearest(points, chosen, 1, context.workers)[:, 0]].astype(np.intp)
+    return labels[nearest(points, chosen, 1, context)[:, 0]].astype(np.intp)
 
 
 def _graph(points: Floats, n_clusters: int, context: Context) -> Graph:

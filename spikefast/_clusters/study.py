@@ -1,7 +1,7 @@
 """One table on its way to clusters: what every screen is given, and what it gives back."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil, log
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from spikefast._decomposition.lanczos import WIDTH, leading_pairs
 from spikefast._decomposition.prepare import Prepared
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints, Mask
+from spikefast._runtime.threads import run_tasks
 from spikefast._spikes.count import Rule
 from spikefast._spikes.result import SpikeCount
 
@@ -21,6 +22,7 @@ from spikefast._spikes.result import SpikeCount
 # components of noise round it off.
 FEWEST_COMPONENTS = 6
 N_FOLDS = 4
+THREADED = 500  # with fewer samples, threads that partition only wait for the interpreter
 
 
 class Screen(NamedTuple):
@@ -90,11 +92,27 @@ class Study:
             True if genes is None else genes[:, None]
         )
 
-        def gram_times(vectors: Floats) -> Floats:
-            return view.times(view.transposed_times(vectors, single=True) * factors, single=True)
-
-        values, vectors = leading_pairs(gram_times, n, size, 4 * WIDTH + 2 * size)
-        return vectors * np.sqrt(values * unit) / view.weigh(np.ones((n, 1)))
+        n_vectors = 4 * WIDTH + 2 * size
+        if n > view.shape[1]:  # over the genes, one pass does both products
+            roots = np.sqrt(factors)
+            start = np.random.default_rng(0).standard_normal((n, WIDTH))
+            _, loadings = leading_pairs(
+                lambda vectors: view.gram_times(vectors * roots, single=True) * roots,
+                len(roots),
+                size,
+                n_vectors - WIDTH,
+                start=view.transposed_times(start, single=True) * roots,
+            )
+            scores = view.times(loadings * roots, single=True) * unit**0.5
+        else:
+            values, vectors = leading_pairs(
+                lambda vectors: view.times(view.transposed_times(vectors, True) * factors, True),
+                n,
+                size,
+                n_vectors,
+            )
+            scores = vectors * np.sqrt(values * unit)
+        return scores / view.weigh(np.ones((n, 1)))
 
     @cached_property
     def tests(self) -> GeneTests:
@@ -125,15 +143,19 @@ class Study:
             order = np.lexsort(
                 [(k / (abs(k).max() or 1)).astype(np.float32)[self.genes] for k in keys]
             )
-            self._folds[n_clusters] = []
-            for own in (order[k::N_FOLDS] for k in range(N_FOLDS)):
+            owns, points, labels = [order[k::N_FOLDS] for k in range(N_FOLDS)], [], {}
+            for own in owns:
                 others = np.ones(len(self.tested), bool)
                 others[self.genes[own]] = False
-                points = self.scores(others, n_clusters)
-                labels = partition(
-                    points / (abs(points).max() or 1), n_clusters, self.matrix.context
-                )
-                self._folds[n_clusters].append((own, labels))
+                points.append(self.scores(others, n_clusters))
+            context = self.matrix.context
+
+            def cluster(k: int) -> None:
+                unit = points[k] / (abs(points[k]).max() or 1)
+                labels[k] = partition(unit, n_clusters, replace(context, workers=1))
+
+            run_tasks(cluster, range(N_FOLDS), context.workers if len(points[0]) > THREADED else 1)
+            self._folds[n_clusters] = [(own, labels[k]) for k, own in enumerate(owns)]
         return self._folds.get(n_clusters, [])
 
 

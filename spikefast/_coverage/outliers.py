@@ -79,7 +79,7 @@ def shape_outliers(
         raise ValueError(f"a gene needs {FEWEST_POSITIONS} positions (columns), but this has {d}")
     if n_components is not None:
         check_count("n_components", n_components, least=0, most=n // 2)
-    depths = matrix.values.toarray() if matrix.is_sparse else np.array(matrix.values)
+    depths = matrix.rows(np.arange(n))
     if not 0 <= depths.min() <= depths.max() <= MOST_READS:
         matrix.refuse_non_finite()
         raise ValueError(

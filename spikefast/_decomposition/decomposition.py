@@ -233,8 +233,7 @@ class Decomposition:
     def _gram_times(self, vectors: Floats) -> Floats:
         if self._forms_gram:
             return self.gram @ vectors / self._unit
-        first, second = (self.matrix.times, self.matrix.transposed_times)[:: 1 - 2 * self.is_wide]
-        return second(first(vectors, self._is_single), self._is_single) / self._unit
+        return self.matrix.gram_times(vectors, self._is_single) / self._unit
 
     def _needs_double(self, count: int) -> bool:
         """If single precision cannot hold the spectrum's range, start again in double."""

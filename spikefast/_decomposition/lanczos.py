@@ -28,7 +28,9 @@ class BlockLanczos:
         self.operator, self.size, self.width = operator, size, start.shape[1]
         self.rounding = float(np.finfo(dtype).eps)
         self._rng = np.random.default_rng(1)
-        self._basis = np.empty((8 * self.width, len(start)), dtype)  # a vector to a row
+        self._basis = np.empty(
+            (64 * self.width, len(start)), dtype
+        )  # a vector to a row; paged in lazily
         self._columns: list[Floats] = []  # of Q'AQ, a block each, down to the diagonal
         self._coupling = self._extend(start.T.copy(), 0)
         self._ritz = np.empty(0), np.empty((0, 0))
@@ -118,13 +120,19 @@ class BlockLanczos:
 
 
 def leading_pairs(
-    operator: Callable[[Floats], Floats], size: int, count: int, n_vectors: int, width: int = WIDTH
+    operator: Callable[[Floats], Floats],
+    size: int,
+    count: int,
+    n_vectors: int,
+    width: int = WIDTH,
+    start: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Eigenvalues and vectors from a fixed number of steps, where near enough will do."""
     if size <= n_vectors + 2 * width:
         values, vectors = np.linalg.eigh(operator(np.eye(size)))
         return values[::-1][:count].clip(0), vectors[:, ::-1][:, :count]
-    start = np.random.default_rng(0).standard_normal((size, width))
+    if start is None:
+        start = np.random.default_rng(0).standard_normal((size, width))
     solver = BlockLanczos(operator, start, size, np.float32)
     solver.run(n_vectors)
     return solver.ritz()[0][:count], solver.vectors(count)

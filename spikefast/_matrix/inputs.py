@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._matrix.matrix import Matrix
+from spikefast._matrix.stores import Store, as_store
 from spikefast._runtime.checks import LARGEST_SIZE
-from spikefast._runtime.chunk import is_sparse
+from spikefast._runtime.chunk import canonical_rows, is_sparse
 from spikefast._runtime.context import Context
 
 
@@ -33,14 +34,13 @@ def annotated_matrix(adata: Any, cells: Any, context: Context, fewest_samples: i
 
 
 def checked_values(matrix: Any, fewest_samples: int = 2) -> Any:
-    """A real array of two dimensions, or a canonical CSR matrix."""
+    """A real array of two dimensions, a canonical CSR matrix, or a Store."""
     if isinstance(matrix, str | bytes) or hasattr(matrix, "__fspath__"):
         raise TypeError(
             "the data must be a matrix of numbers, not text or a file name: see io.read_matrix"
         )
-    if hasattr(matrix, "to_memory"):  # the sparse matrix of an AnnData on disk
-        matrix = matrix.to_memory()
-    values = matrix if is_sparse(matrix) else _dense_values(matrix)
+    matrix = as_store(matrix)
+    values = matrix if is_sparse(matrix) or isinstance(matrix, Store) else _dense_values(matrix)
     if values.ndim == 0 and values.dtype == object:
         raise TypeError(f"the data must be a matrix of numbers, not {type(matrix).__name__}")
     if values.ndim != 2:
@@ -58,23 +58,7 @@ def checked_values(matrix: Any, fewest_samples: int = 2) -> Any:
         raise ValueError("the data have no features (columns)")
     if max(n, d) > LARGEST_SIZE:
         raise ValueError(f"a matrix may have at most {LARGEST_SIZE:,} samples or features")
-    return _canonical_rows(values) if is_sparse(values) else values
-
-
-def _canonical_rows(matrix: Any) -> Any:
-    """CSR with sorted, distinct and valid indices: compiled loops will trust them."""
-    if matrix.format not in ("csr", "csc"):
-        matrix = matrix.tocsr()
-    # A new object over the same arrays, since scipy's checks alter the one that they are run on.
-    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
-    try:
-        matrix.check_format(full_check=True)
-    except ValueError as error:
-        raise ValueError(f"the sparse matrix is corrupt: {error}") from None
-    if not matrix.has_canonical_format:
-        matrix = matrix.astype(float, copy=True)
-        matrix.sum_duplicates()
-    return matrix.tocsr()
+    return canonical_rows(values) if is_sparse(values) else values
 
 
 def _dense_values(matrix: Any) -> NDArray[Any]:

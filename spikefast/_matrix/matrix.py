@@ -10,16 +10,17 @@ Nothing of A is stored. It is read a tile at a time, and multiplied from either 
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefast._matrix.stores import DaskStore, Store, sparse_bands
 from spikefast._runtime.arrays import Floats, Ints, Mask
 from spikefast._runtime.chunk import BLOCK_CELLS, Chunk, is_sparse
 from spikefast._runtime.context import Context
+from spikefast._runtime.progress import report_pass
 from spikefast._runtime.threads import checkpoint, run_tasks, spans
 
 TILE_CELLS = BLOCK_CELLS // 4
@@ -47,7 +48,7 @@ class Moments(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Matrix:
     values: Any
-    """Samples x features: an array, or a canonical CSR matrix."""
+    """Samples x features: an array, a canonical CSR matrix, or a Store."""
     context: Context
     sample_names: Any = None
     feature_names: Any = None
@@ -70,6 +71,7 @@ class Matrix:
         stale = {"moments"} if changes.keys() & {"cell_map", "values"} else set()
         if stale or changes.keys() & {"scales", "centered"}:
             stale |= {"singles", "norms"}
+        stale |= {"extent"} if "values" in changes else set()
         known = {key: value for key, value in self._known.items() if key not in stale}
         return replace(self, **changes, _known=known if stale else self._known)
 
@@ -99,7 +101,16 @@ class Matrix:
 
     @property
     def is_sparse(self) -> bool:
-        return is_sparse(self.values)
+        return self.values.is_sparse if self.is_stored else is_sparse(self.values)
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether the cells are elsewhere than in memory, so that each pass reads them afresh."""
+        return isinstance(self.values, Store)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a Dask worker needs."""
+        return vars(self) | dict.fromkeys(("sample_names", "feature_names", "annotations"))
 
     def sample(self, i: Any) -> Any:
         """A sample's name, or else its position."""
@@ -114,20 +125,35 @@ class Matrix:
     def bands(self) -> list[slice]:
         """Runs of whole rows, each with about a tile's worth of stored cells."""
         n, d = self.shape
-        if not self.is_sparse:
-            return spans(n, TILE_CELLS // d)
-        cuts = np.searchsorted(self.values.indptr, np.arange(0, self.values.nnz, 2 * TILE_CELLS))
-        return [slice(*ends) for ends in pairwise(np.unique([0, *cuts, n]).tolist())]
+        if self.is_stored:
+            return self.values.bands()
+        if self.is_sparse:
+            return sparse_bands(self.values.indptr, 2 * TILE_CELLS)
+        return spans(n, TILE_CELLS // d)
 
     def map_bands(self, job: Callable[[Chunk, slice], _Result]) -> list[_Result]:
-        """job(chunk, rows) of every band, on the threads."""
-        return self._map(lambda rows: job(Chunk.of(self.values, rows), rows), self.bands)
+        """job(chunk, rows) of every band, on the threads or the cluster."""
+        parts = self._map(
+            lambda bands: [job(self._read(rows), rows) for rows in bands],
+            self.values.blocks() if self._is_remote else [[rows] for rows in self.bands],
+        )
+        return [result for part in parts for result in part]
 
-    @cached_property
+    def _read(self, rows: slice, columns: slice = slice(None)) -> Chunk:
+        """Only a dense matrix in memory is ever cut into columns."""
+        if self.is_stored:
+            return Chunk.of(self.values[rows])
+        return Chunk.of(self.values if self.is_sparse else self.values[:, columns], rows)
+
+    @property
     def extent(self) -> tuple[float, float]:
         """The least and the greatest cell, or 0 if that lies further out. NaN if any cell is."""
-        cells = self.values.data if self.is_sparse else self.values
-        return float(cells.min(initial=0)), float(cells.max(initial=0))
+
+        def ends(chunk: Chunk, _: slice) -> tuple[float, float]:
+            return float(chunk.cells.min(initial=0)), float(chunk.cells.max(initial=0))
+
+        lows, highs = self._once("extent", lambda: np.transpose(self.map_bands(ends)))
+        return float(lows.min()), float(highs.max())
 
     def totals(self) -> Floats:
         """Each sample's sum."""
@@ -144,12 +170,13 @@ class Matrix:
 
     @cached_property
     def _by_feature(self) -> Any:
-        return self.values.T.tocsr() if self.is_sparse else self.values.T
+        whole = self.values[:] if self.is_stored else self.values
+        return whole.T.tocsr() if self.is_sparse else whole.T
 
     def refuse_cells(self, is_bad: Callable[[NDArray[Any]], Any], complaint: str) -> None:
         """Raise an error that gives the place of the first bad cell, if any. Zero is never bad."""
         for rows in self.bands:
-            cells, starts, columns, width = Chunk.of(self.values, rows)
+            cells, starts, columns, width = self._read(rows)
             if (bad := is_bad(cells)).any():
                 first = int(np.argmax(bad))
                 i = rows.start + int(np.searchsorted(starts, first, side="right")) - 1
@@ -167,11 +194,19 @@ class Matrix:
     # X, the cells after the transform.
 
     def transformed(self, rows: slice, columns: slice = slice(None)) -> Chunk:
-        """A sparse matrix is read by whole rows."""
-        chunk = Chunk.of(self.values if self.is_sparse else self.values[:, columns], rows)
+        chunk = self._read(rows, columns)
         if self.cell_map is None:
             return chunk.with_cells(np.ascontiguousarray(chunk.cells, float))
         return chunk.with_cells(self.cell_map(chunk, rows))
+
+    def _block(self, tile: Tile) -> Any:
+        """Sparse cells as a Chunk, and dense ones as an array: the user's own, if it will do."""
+        if self.cell_map is None and isinstance(values := self.values, np.ndarray):
+            is_native = values.dtype in (np.dtype(np.float32), np.dtype(float))
+            if is_native and values.strides[1] == values.itemsize and values.flags.aligned:
+                return values[tile]
+        chunk = self.transformed(*tile)
+        return chunk if self.is_sparse else chunk.as_matrix()
 
     @property
     def moments(self) -> Moments:
@@ -183,7 +218,7 @@ class Matrix:
         n, first = self.shape[0], self.transformed(slice(0, 1)).toarray()[0]
 
         def add(tile: Tile, sums: Floats) -> None:
-            self.context.loops.add_moments(self.transformed(*tile), first[tile.columns], sums)
+            self.context.loops.add_moments(self._block(tile), first[tile.columns], sums)
 
         steps, squares, sizes, n_filled = self._sum_tiles(add, axis=1, width=4).T
         with np.errstate(all="ignore"):
@@ -249,27 +284,63 @@ class Matrix:
 
         In `single` precision the tiles are kept, and the vectors go sixteen at a time.
         """
-        loops, width = self.context.loops, vectors.shape[1]
+        loops = self.context.loops
         multiply = loops.add_transposed_times if axis else loops.add_times
+
+        def add(chunk: Chunk, tile: Tile, factors: Any, out: Floats) -> None:
+            multiply(chunk, factors[tile[1 - axis]], out)
+
+        return self._multiply(add, vectors, axis, single) * self._unit
+
+    def gram_times(self, vectors: Floats, single: bool = False) -> Floats:
+        """The smaller of AA' and A'A times columns.
+
+        With B = S'WQ, A'A is S'WWS - BB', so each tile is read once for both products.
+        """
+        (n, d), loops = self.shape, self.context.loops
+        if n <= d:
+            return self.times(self.transposed_times(vectors, single), single)
+        if not single:  # BB' would cancel the digits that double precision is wanted for
+            return self.transposed_times(self.times(vectors))
+        squares = self.weigh(self.weigh(np.ones((n, 1)))).astype(np.float32)
+
+        def add(chunk: Chunk, tile: Tile, factors: Any, out: Floats) -> None:
+            images = loops.empty_lanes(chunk.height)
+            images.fill(0)
+            loops.add_times(chunk, factors, images)
+            images *= squares[tile.rows]
+            loops.add_transposed_times(chunk, images, out)
+
+        product, fitted = self._multiply(add, vectors, 1, single), self._fitted(single)
+        product *= self._unit**2
+        return _less_product(product, fitted, vectors.T @ fitted)
+
+    def _multiply(
+        self, add: Callable[..., None], vectors: Floats, axis: int, single: bool
+    ) -> Floats:
+        """Sum add(chunk, tile, vectors, out) over the tiles of S/unit."""
+        width, unit = vectors.shape[1], self._unit
         if not (single and width):
             return self._sum_tiles(
-                lambda tile, out: multiply(self._shifted(tile), vectors[tile[1 - axis]], out),
+                lambda tile, out: add(self._shifted(tile, unit=unit), tile, vectors, out),
                 axis,
                 width,
             )
-        tiles, lanes = self._singles, loops.empty_lanes(len(vectors))
+        kept = {} if self.is_stored else self._singles
+        lanes = self.context.loops.empty_lanes(len(vectors))
+
+        def add_tile(tile: Tile, out: Floats) -> None:
+            add(kept.get(tile.rows.start) or self._single(tile, unit), tile, lanes, out)
+
         result = np.empty((self.shape[axis], width))
-
-        def add(tile: Tile, out: Floats) -> None:
-            multiply(tiles[tile.rows.start, tile.columns.start], lanes[tile[1 - axis]], out)
-
         size = max(vectors.max(initial=0), -vectors.min(initial=0)) or 1.0
         for part in spans(width, lanes.shape[1]):
             used = part.stop - part.start
             np.divide(vectors[:, part], size, out=lanes[:, :used], casting="same_kind")
             lanes[:, used:] = 0
-            result[:, part] = self._sum_tiles(add, axis)[:, :used]
-        result *= size * self._unit
+            np.multiply(
+                self._sum_tiles(add_tile, axis)[:, :used], size, out=result[:, part], dtype=float
+            )
         return result
 
     def gram(self) -> Floats:
@@ -281,7 +352,22 @@ class Matrix:
             if self.weights is not None:
                 out *= self.weights[rows, None]
 
-        if self.is_sparse:
+        def add(panel: slice, tile: Tile, out: Floats) -> None:
+            block = self._shifted(tile).toarray()
+            block *= 1 if self.weights is None else self.weights[tile.rows, None]
+            out += block.T @ block[:, panel]
+
+        if self.is_stored and n <= d:
+            parts = spans(n, max(4 * BLOCK_CELLS // d, 16))
+            return np.hstack(
+                [self.gram_times(np.eye(n, p.stop - p.start, -p.start)) for p in parts]
+            )
+        if self.is_stored:
+            panels = spans(d, 2 * BLOCK_CELLS // d)
+            gram = np.hstack(
+                [self._sum_tiles(partial(add, p), 1, p.stop - p.start) for p in panels]
+            )
+        elif self.is_sparse:
             whole = self._shifted(Tile(slice(0, n), slice(0, d)))
             if self.weights is not None:
                 whole.cells[:] *= np.repeat(self.weights, np.diff(whole.starts))
@@ -326,7 +412,10 @@ class Matrix:
             chunk = self.transformed(*tile)
             steps = np.empty(len(chunk.cells))
             self.context.loops.shift_and_scale(
-                chunk, means[tile.columns], units[tile.columns], steps
+                chunk if self.is_sparse else chunk.as_matrix(),
+                means[tile.columns],
+                units[tile.columns],
+                steps,
             )
             power = steps * (chunk.cells != 0)
             for k in range(3):
@@ -342,7 +431,10 @@ class Matrix:
 
         def add(tile: Tile, out: Floats) -> None:
             chunk = self._shifted(tile)
-            out[:, 0] += chunk.row_sums(np.square(chunk.cells, out=chunk.cells))
+            if self.is_sparse:
+                out[:, 0] += chunk.row_sums(np.square(chunk.cells, out=chunk.cells))
+            else:
+                out[:, 0] += np.einsum("ij,ij->i", chunk.toarray(), chunk.toarray())
 
         norms = self._once("norms", lambda: self._sum_tiles(add, axis=0, width=1))
         return self.weigh(self.weigh(norms))[:, 0]
@@ -362,14 +454,26 @@ class Matrix:
         is_plain = self.weights is None and not self.is_sparse and bool(is_exact)
         if self.basis.shape[1] == (self.centered and is_plain):
             return np.zeros((self.shape[1], self.basis.shape[1]))
-        return self.shifted_times(self.weigh(self.basis), 1, single)
+        if single not in self._design_products:
+            self._design_products[single] = self.shifted_times(self.weigh(self.basis), 1, single)
+        return self._design_products[single]
 
-    def _shifted(self, tile: Tile, out: NDArray[Any] | None = None, unit: float = 1.0) -> Chunk:
-        chunk = self.transformed(*tile)
-        out = np.empty(len(chunk.cells)) if out is None else out
-        scales = self.feature_scales[tile.columns] / unit
-        self.context.loops.shift_and_scale(chunk, self.origin[tile.columns], scales, out)
-        return chunk.with_cells(out)
+    @cached_property
+    def _design_products(self) -> dict[bool, Floats]:
+        return {}
+
+    def _shifted(self, tile: Tile, out: Any = None, unit: float = 1.0, dtype: Any = float) -> Chunk:
+        block, scales = self._block(tile), self.feature_scales[tile.columns] / unit
+        out = (
+            np.empty(block.cells.size if self.is_sparse else block.size, dtype)
+            if out is None
+            else out
+        )
+        self.context.loops.shift_and_scale(block, self.origin[tile.columns], scales, out)
+        return block.with_cells(out) if self.is_sparse else Chunk.of(out.reshape(block.shape))
+
+    def _single(self, tile: Tile, unit: float) -> Chunk:
+        return self._shifted(tile, unit=unit, dtype=np.float32)
 
     @property
     def _unit(self) -> float:
@@ -377,61 +481,65 @@ class Matrix:
         return (self.gross_total / self.shape[0]) ** 0.5 or 1.0
 
     @property
-    def _singles(self) -> dict[tuple[int, int], Chunk]:
-        def convert(tile: Tile) -> tuple[tuple[int, int], Chunk]:
-            chunk = self._shifted(tile, unit=self._unit)
-            single = chunk.with_cells(chunk.cells.astype(np.float32))
-            return (tile.rows.start, tile.columns.start), single
+    def _singles(self) -> dict[int, Chunk]:
+        def convert(tile: Tile) -> tuple[int, Chunk]:
+            return tile.rows.start, self._single(tile, self._unit)
 
-        tiles = [tile for part in self._parts for tile in part]
+        tiles = [tile for part in self._parts(0) for tile in part]
         return self._once("singles", lambda: dict(self._map(convert, tiles)))
 
     # How the work is cut.
 
     @property
-    def _long_axis(self) -> int:
-        """Tiles are cut along this, and span the other."""
-        return int(not self.is_sparse and self.shape[0] < self.shape[1])
+    def _is_remote(self) -> bool:
+        return isinstance(self.values, DaskStore)
 
-    @cached_property
-    def _parts(self) -> list[list[Tile]]:
+    def _parts(self, cut: int) -> list[list[Tile]]:
+        """Runs of tiles that are cut along this axis, and span the other."""
         n, d = self.shape
-        if self.is_sparse:
+        if self._is_remote:
+            return [[Tile(rows, slice(0, d)) for rows in block] for block in self.values.blocks()]
+        if self.is_sparse or self.is_stored:
             tiles = [Tile(rows, slice(0, d)) for rows in self.bands]
-        elif self._long_axis:
+        elif cut:
             tiles = [Tile(slice(0, n), part) for part in spans(d, max(TILE_CELLS // n, 128))]
         else:
-            tiles = [Tile(part, slice(0, d)) for part in spans(n, max(TILE_CELLS // d, 128))]
-        n_parts = min(2 ** int(np.log2(max(len(tiles) // 2, 2))), MOST_PARTS, len(tiles))
+            tiles = [Tile(part, slice(0, d)) for part in spans(n, max(TILE_CELLS // d, 48))]
+        n_parts = min(2 ** int(np.log2(max(len(tiles) // 4, 2))), MOST_PARTS, len(tiles))
         return [tiles[part] for part in spans(len(tiles), -(-len(tiles) // n_parts))]
 
     def _sum_tiles(
         self, add: Callable[[Tile, Any], object], axis: int, width: int | None = None
     ) -> Floats:
         """Let each tile add to its own rows (axis 0) or columns. No width means single lanes."""
-
-        def zeros() -> Floats:
-            if width is not None:
-                return np.zeros((self.shape[axis], width))
-            lanes = self.context.loops.empty_lanes(self.shape[axis])
-            lanes.fill(0)
-            return lanes
-
-        shared = zeros() if axis == self._long_axis else None
+        is_wide = isinstance(self.values, np.ndarray) and self.shape[0] < self.shape[1]
+        cut = int(is_wide and width is not None)
 
         def add_part(tiles: list[Tile]) -> Floats:
-            out = zeros() if shared is None else shared
+            first, stop = tiles[0][axis].start, tiles[-1][axis].stop
+            if width is None:
+                out = self.context.loops.empty_lanes(stop - first)
+                out.fill(0)
+            else:
+                out = np.zeros((stop - first, width))
             for tile in tiles:
                 checkpoint()
-                add(tile, out[tile[axis]])
+                add(tile, out[tile[axis].start - first : tile[axis].stop - first])
             return out
 
-        total, *others = self._map(add_part, self._parts)
-        for other in others if shared is None else ():
+        total, *others = self._map(add_part, self._parts(cut))
+        if axis == cut:
+            return np.concatenate([total, *others])
+        total = total.copy() if self._is_remote else total  # what Dask returns may be read-only
+        for other in others:
             total += other
         return total
 
     def _map(self, job: Callable[[Any], _Result], tasks: list[Any]) -> list[_Result]:
+        """One pass over the cells."""
+        report_pass()
+        if self._is_remote:
+            return self.values.map_blocks(job, tasks)
         results: list[Any] = [None] * len(tasks)
 
         def run(i: int) -> None:

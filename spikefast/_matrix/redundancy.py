@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Ints
-from spikefast._runtime.chunk import BLOCK_CELLS
+from spikefast._runtime.chunk import BLOCK_CELLS, Chunk
 
 FEWEST_IN_GROUP = 3  # a table that was appended to itself has every sample twice
 
@@ -37,11 +37,17 @@ def identical_samples(matrix: Matrix) -> list[Ints]:
 
 
 def _comparable_rows(matrix: Matrix) -> NDArray[Any]:
-    if not matrix.is_sparse:
+    if not (matrix.is_sparse or matrix.is_stored):
         return matrix.values
     # Two random sums stand for a row: equal rows give the same bits, and no others do.
     probes = np.random.default_rng(0).uniform(1, 2, (matrix.shape[1], 2))
-    return np.concatenate(matrix.map_bands(lambda chunk, _: chunk.as_matrix() @ probes))
+
+    def sums(chunk: Chunk, _: slice) -> NDArray[Any]:
+        if matrix.is_sparse:
+            return chunk.as_matrix() @ probes
+        return np.transpose([(chunk.toarray() * probe).sum(axis=1) for probe in probes.T])
+
+    return np.concatenate(matrix.map_bands(sums))
 
 
 def _empty_rows(values: NDArray[Any]) -> Ints:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -61,7 +62,7 @@ class FittedTransform:
 def _log10(matrix: Matrix) -> Matrix:
     refuse_negative(matrix, "log10 needs counts, none negative")
     size, kind = matrix.extent[1] + 1, matrix.values.dtype
-    if kind.kind in "iu" and kind != np.uint64 and size <= min(matrix.values.size / 4, BLOCK_CELLS):
+    if kind.kind in "iu" and kind != np.uint64 and size <= min(prod(matrix.shape) / 4, BLOCK_CELLS):
         logs = np.log10(np.arange(size) + 1)  # a table is several times quicker
         return matrix.view(cell_map=lambda chunk, _: logs.take(chunk.cells, mode="clip"))
     return matrix.view(cell_map=lambda chunk, _: np.log10(np.add(chunk.cells, 1.0, dtype=float)))

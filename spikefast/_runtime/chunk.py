@@ -15,6 +15,22 @@ def is_sparse(matrix: Any) -> bool:
     return module is not None and bool(module.issparse(matrix))
 
 
+def canonical_rows(matrix: Any) -> Any:
+    """CSR with sorted, distinct and valid indices: compiled loops will trust them."""
+    if matrix.format not in ("csr", "csc"):
+        matrix = matrix.tocsr()
+    # A new object over the same arrays, since scipy's checks alter the one that they are run on.
+    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    try:
+        matrix.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"the sparse matrix is corrupt: {error}") from None
+    if not matrix.has_canonical_format:
+        matrix = matrix.astype(float, copy=True)
+        matrix.sum_duplicates()
+    return matrix.tocsr()
+
+
 class Chunk(NamedTuple):
     """Row i is cells[starts[i]:starts[i + 1]], in these `columns` or, if dense, in all."""
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from spikefast._runtime.blas import serial_blas
 from spikefast._runtime.checks import check_choice
+from spikefast._runtime.progress import showing_passes
 from spikefast._runtime.streams import Seed, root_seed, stream_key
 from spikefast._runtime.threads import resolve_workers, team
 
@@ -31,7 +32,7 @@ class Context:
     @contextmanager
     def active(self) -> Iterator[None]:
         """Share one team of threads, hold BLAS to one, and let skewed laws underflow."""
-        with team(self.workers), serial_blas(), np.errstate(under="ignore"):
+        with team(self.workers), serial_blas(), np.errstate(under="ignore"), showing_passes():
             yield
 
     @property

@@ -95,7 +95,7 @@ def count_spikes(
             given = as_spectrum(data, context, center, transform, covariates, equalize)
             return counter.count_spectrum(given)
         prepared = counter.prepare(data, center, transform, covariates, equalize)
-        if prepared.decomposition.max_rank <= LARGEST_WHOLE:
+        if prepared.decomposition.max_rank <= LARGEST_WHOLE and not prepared.matrix.is_stored:
             prepared.decomposition.eigenvalues()
         return counter.count(prepared)
 

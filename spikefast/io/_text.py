@@ -153,7 +153,7 @@ class _Reader:
             known.CORNER, corner
         )
         has_genes = re.search(r"\tENS[A-Z]*[GT]\d{6}|\t(GAPDH|Gapdh|ACTB|Actb)\t", "\t".join(names))
-        if is_neutral and (has_genes or len(names) > max(100, 5 * len(self.row_names))):
+        if is_neutral and (has_genes or len(names) - 1 > max(100, 5 * len(self.row_names))):
             raise ValueError(
                 f"with {len(self.row_names):,} rows and {len(names) - 1:,} columns, the rows could "
                 f"be samples or features. Say which with {LAYOUT}"

@@ -1,11 +1,21 @@
-"""Loops over the rows of a `Chunk`. A sparse one must be canonical."""
+"""Loops over the rows of a `Chunk`. A sparse one must be canonical.
 
-from libc.math cimport fabs
+The loops that make a first pass over dense cells take an array instead, so that they can read a
+block of the user's own. Each of its rows must be contiguous.
+"""
+
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 
-from spikefast.kernels._simd cimport SF_LANES, aligned_rows, first_row, loops, sf_rows
+import numpy as np
+
+from spikefast.kernels._simd cimport SF_LANES, aligned_rows, first_row, loops, sf_lanes, sf_rows
 
 ctypedef fused real:
+    float
+    double
+
+ctypedef fused given:
     float
     double
 
@@ -15,42 +25,99 @@ def add_moments(chunk, const double[::1] origin, double[:, ::1] sums):
 
     The fourth sum counts the cells that are not 0. Those that are 0 add to none.
     """
+    if isinstance(chunk, np.ndarray):
+        np.add(sums, _dense_moments(chunk, origin).T, out=np.asarray(sums))
+        return
     cdef const double[::1] cells = chunk.cells
-    cdef const int64_t[::1] starts = chunk.starts
     cdef const int[::1] columns = chunk.columns
-    cdef bint is_dense = chunk.columns is None
-    cdef Py_ssize_t i, k, j
+    cdef Py_ssize_t k
     cdef double is_filled, step
     cdef double *own
     with nogil:
-        for i in range(starts.shape[0] - 1):
-            for k in range(starts[i], starts[i + 1]):
-                j = k - starts[i] if is_dense else columns[k]
-                is_filled = cells[k] != 0
-                step = (cells[k] - origin[j]) * is_filled
-                own = &sums[j, 0]
-                own[0] += step
-                own[1] += step * step
-                own[2] += fabs(step)
-                own[3] += is_filled
+        for k in range(cells.shape[0]):
+            is_filled = cells[k] != 0
+            step = (cells[k] - origin[columns[k]]) * is_filled
+            own = &sums[columns[k], 0]
+            own[0] += step
+            own[1] += step * step
+            own[2] += fabs(step)
+            own[3] += is_filled
 
 
-def shift_and_scale(chunk, const double[::1] origin, const double[::1] scales, real[::1] out):
-    """out = (cell - origin) scale, with each column's own."""
-    cdef const double[::1] cells = chunk.cells
-    cdef const int64_t[::1] starts = chunk.starts
-    cdef const int[::1] columns = chunk.columns
-    cdef bint is_dense = chunk.columns is None
-    cdef Py_ssize_t i, k, j
+def _dense_moments(const given[:, :] block, const double[::1] origin):
+    result = np.zeros((4, block.shape[1]))
+    cdef double[:, ::1] sums = result
+    cdef const given *row
+    cdef Py_ssize_t i, j
+    cdef double is_filled, step
     with nogil:
-        if is_dense:
-            for i in range(starts.shape[0] - 1):
-                k = starts[i]
-                for j in range(starts[i + 1] - k):
-                    out[k + j] = <real>((cells[k + j] - origin[j]) * scales[j])
-        else:
-            for k in range(cells.shape[0]):
-                out[k] = <real>((cells[k] - origin[columns[k]]) * scales[columns[k]])
+        for i in range(block.shape[0]):
+            row = &block[i, 0]
+            for j in range(block.shape[1]):
+                is_filled = 1.0 if row[j] != 0 else 0.0
+                step = (row[j] - origin[j]) * is_filled
+                sums[0, j] += step
+                sums[1, j] += step * step
+            for j in range(block.shape[1]):
+                is_filled = 1.0 if row[j] != 0 else 0.0
+                sums[2, j] += fabs(row[j] - origin[j]) * is_filled
+                sums[3, j] += is_filled
+    return result
+
+
+def shift_and_scale(chunk, origin, scales, out):
+    """out = (cell - origin) scale, with each column's own."""
+    if isinstance(chunk, np.ndarray):
+        _shift_dense(chunk, origin, scales, out)
+    else:
+        _shift_sparse(chunk.cells, chunk.columns, origin, scales, out)
+
+
+def _shift_dense(
+    const given[:, :] block, const double[::1] origin, const double[::1] scales, real[::1] out
+):
+    cdef const given *row
+    cdef Py_ssize_t i, j, width = block.shape[1]
+    with nogil:
+        for i in range(block.shape[0]):
+            row = &block[i, 0]
+            for j in range(width):
+                out[i * width + j] = <real>((row[j] - origin[j]) * scales[j])
+
+
+def _shift_sparse(
+    const double[::1] cells,
+    const int[::1] columns,
+    const double[::1] origin,
+    const double[::1] scales,
+    real[::1] out,
+):
+    cdef Py_ssize_t k
+    with nogil:
+        for k in range(cells.shape[0]):
+            out[k] = <real>((cells[k] - origin[columns[k]]) * scales[columns[k]])
+
+
+def smallest_in_rows(const double[:, ::1] values, Py_ssize_t count):
+    """The places of each row's smallest values, in ascending order."""
+    result = np.zeros((values.shape[0], count), np.intp)
+    cdef Py_ssize_t[:, ::1] places = result
+    cdef double[::1] kept = np.empty(count)
+    cdef Py_ssize_t i, j, k
+    cdef double worst
+    with nogil:
+        for i in range(values.shape[0]):
+            worst = INFINITY
+            kept[:] = worst
+            for j in range(values.shape[1]):
+                if values[i, j] < worst:
+                    k = count - 1
+                    while k > 0 and kept[k - 1] > values[i, j]:
+                        kept[k], places[i, k] = kept[k - 1], places[i, k - 1]
+                        k -= 1
+                    kept[k], places[i, k] = values[i, j], j
+                    worst = kept[count - 1]
+    return result
 
 
 def empty_lanes(Py_ssize_t rows):
@@ -68,29 +135,38 @@ cdef sf_rows rows_of(chunk) except *:
 
 
 cdef bint fits_lanes(chunk, vectors):
-    return chunk.columns is not None and vectors.itemsize == 4 and vectors.shape[1] == SF_LANES
+    return chunk.cells.itemsize == vectors.itemsize == 4 and vectors.shape[1] == SF_LANES
+
+
+cdef add_lanes(chunk, bint is_transposed, sf_lanes *x, sf_lanes *out):
+    cdef const float[::1] cells = chunk.cells
+    cdef size_t height = chunk.height, width = chunk.width
+    cdef sf_rows rows
+    if chunk.columns is None:
+        dense = loops().add_dense_transposed_times if is_transposed else loops().add_dense_times
+        with nogil:
+            dense(&cells[0], height, width, x, out)
+    else:
+        rows = rows_of(chunk)
+        sparse = loops().add_sparse_transposed_times if is_transposed else loops().add_sparse_times
+        with nogil:
+            sparse(&rows, x, out)
 
 
 def add_times(chunk, vectors, out):
     """out += chunk @ vectors"""
-    if not fits_lanes(chunk, vectors):
+    if fits_lanes(chunk, vectors):
+        add_lanes(chunk, False, first_row(vectors), first_row(out))
+    else:
         out += chunk.as_matrix() @ vectors
-        return
-    cdef sf_rows rows = rows_of(chunk)
-    cdef float[:, ::1] x = vectors, y = out
-    with nogil:
-        loops().add_sparse_times(&rows, first_row(x), first_row(y))
 
 
 def add_transposed_times(chunk, vectors, out):
     """out += chunk' @ vectors"""
-    if not fits_lanes(chunk, vectors):
+    if fits_lanes(chunk, vectors):
+        add_lanes(chunk, True, first_row(vectors), first_row(out))
+    else:
         out += chunk.as_matrix().T @ vectors
-        return
-    cdef sf_rows rows = rows_of(chunk)
-    cdef float[:, ::1] x = vectors, y = out
-    with nogil:
-        loops().add_sparse_transposed_times(&rows, first_row(x), first_row(y))
 
 
 def add_gram_band(chunk, int first, double[:, ::1] out):

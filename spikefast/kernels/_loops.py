@@ -6,6 +6,7 @@ from spikefast.kernels._chunks import (
     add_transposed_times,
     empty_lanes,
     shift_and_scale,
+    smallest_in_rows,
 )
 from spikefast.kernels._gram import dense_gram, sparse_gram
 from spikefast.kernels._lapack import Eigensystem
@@ -22,6 +23,7 @@ __all__ = [
     "log_normalize",
     "scan_windows",
     "shift_and_scale",
+    "smallest_in_rows",
     "solve_shares",
     "sparse_gram",
 ]

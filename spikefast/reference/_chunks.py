@@ -5,20 +5,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._runtime.arrays import Floats
+from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import Chunk
 
 
-def add_moments(chunk: Chunk, origin: Floats, sums: Floats) -> None:
-    cells = chunk.toarray()
+def add_moments(chunk: Chunk | Floats, origin: Floats, sums: Floats) -> None:
+    cells = chunk.toarray() if isinstance(chunk, Chunk) else chunk
     with np.errstate(all="ignore"):
         steps = (cells - origin) * (cells != 0)
         sums += np.sum([steps, steps**2, abs(steps), cells != 0], axis=1).T
 
 
-def shift_and_scale(chunk: Chunk, origin: Floats, scales: Floats, out: NDArray[Any]) -> None:
-    columns = np.arange(len(out)) % chunk.width if chunk.columns is None else chunk.columns
-    out[:] = (chunk.cells - origin[columns]) * scales[columns]
+def shift_and_scale(
+    chunk: Chunk | Floats, origin: Floats, scales: Floats, out: NDArray[Any]
+) -> None:
+    if isinstance(chunk, Chunk):
+        out[:] = (chunk.cells - origin[chunk.columns]) * scales[chunk.columns]
+    else:
+        out[:] = ((chunk - origin) * scales).ravel()
+
+
+def smallest_in_rows(values: Floats, count: int) -> Ints:
+    return np.argsort(values, axis=1, kind="stable")[:, :count]
 
 
 def empty_lanes(rows: int) -> NDArray[Any]:

@@ -6,6 +6,7 @@ from spikefast.reference._chunks import (
     add_transposed_times,
     empty_lanes,
     shift_and_scale,
+    smallest_in_rows,
 )
 from spikefast.reference._gram import Eigensystem, dense_gram, sparse_gram
 from spikefast.reference._log_normalize import log_normalize, solve_shares
@@ -21,6 +22,7 @@ __all__ = [
     "log_normalize",
     "scan_windows",
     "shift_and_scale",
+    "smallest_in_rows",
     "solve_shares",
     "sparse_gram",
 ]

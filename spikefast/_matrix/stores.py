@@ -1,0 +1,163 @@
+"""Matrices that stay on disk or on a Dask cluster, and are read by bands of rows."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from copy import copy
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from spikefast._runtime.chunk import canonical_rows, is_sparse
+from spikefast._runtime.extras import require
+from spikefast._runtime.threads import spans
+
+BAND_CELLS = 2**20  # large enough to hide a read's overhead, small enough for Ctrl-C
+_block: ContextVar[tuple[int, Any] | None] = ContextVar("block", default=None)
+
+
+class Store:
+    """A dense HDF5 or zarr array. Indexing rows reads them, and indexing columns is lazy."""
+
+    is_sparse = False
+
+    def __init__(self, source: Any) -> None:
+        self.source, self.shape, self.dtype = source, tuple(source.shape), np.dtype(source.dtype)
+        self.ndim = len(self.shape)
+        self.features: Any = None
+
+    def bands(self) -> list[slice]:
+        n, d = self.source.shape
+        stored = min((self.source.chunks or [1])[0], max(32 * BAND_CELLS // d, 1))
+        height = stored * max(BAND_CELLS // d // stored, 1)  # so that each is unpacked once
+        return [slice(i, min(i + height, n)) for i in range(0, n, height)]
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            narrowed, features = copy(self), np.arange(self.shape[1])[key[1]]
+            narrowed.features = features if self.features is None else self.features[features]
+            narrowed.shape = self.shape[0], len(features)
+            return narrowed
+        if isinstance(key, slice):
+            return self._checked(self._read(slice(*key.indices(self.shape[0])[:2])))
+        distinct, places = np.unique(key, return_inverse=True)
+        return self._checked(self._read(distinct))[places]
+
+    def _read(self, rows: Any) -> Any:
+        return self.source[rows]
+
+    def _checked(self, block: Any) -> Any:
+        block = canonical_rows(block) if self.is_sparse else np.asarray(block)
+        if self.features is None:
+            return block
+        return (
+            canonical_rows(block[:, self.features]) if self.is_sparse else block[:, self.features]
+        )
+
+
+class SparseStore(Store):
+    """AnnData's CSR matrix in HDF5 or zarr. Only the rows' starts are held."""
+
+    is_sparse = True
+
+    def __init__(self, source: Any) -> None:
+        super().__init__(source)
+        self._cells, self._columns = source.group["data"], source.group["indices"]
+        self._starts = np.asarray(source.group["indptr"][:], np.int64)
+
+    def bands(self) -> list[slice]:
+        return sparse_bands(self._starts, BAND_CELLS)
+
+    def _read(self, rows: Any) -> Any:
+        if not isinstance(rows, slice):
+            return self.source[rows]
+        from scipy.sparse import csr_array
+
+        starts = self._starts[rows.start : rows.stop + 1]
+        stored = slice(int(starts[0]), int(starts[-1]))
+        columns = self._columns[stored]
+        parts = (
+            self._cells[stored],
+            columns,
+            (starts - starts[0]).astype(np.result_type(columns, np.intc)),
+        )
+        return csr_array(parts, shape=(len(starts) - 1, self.source.shape[1]))
+
+
+class DaskStore(Store):
+    """Work on a block of rows is sent to the block, through whichever scheduler Dask is using."""
+
+    def __init__(self, source: Any) -> None:
+        if np.isnan(source.shape).any():
+            raise ValueError("the Dask array's shape is unknown: call its compute_chunk_sizes()")
+        super().__init__(source.rechunk({1: -1}) if source.ndim == 2 else source)
+        self.is_sparse = is_sparse(source._meta)
+        self._edges = np.cumsum([0, *self.source.chunks[0]]).tolist() if source.ndim else []
+
+    def bands(self) -> list[slice]:
+        return [band for block in self.blocks() for band in block]
+
+    def blocks(self) -> list[list[slice]]:
+        """The bands of each block that has any rows."""
+        height = BAND_CELLS * (16 if self.is_sparse else 1) // self.shape[1]
+        return [
+            [slice(start + band.start, start + band.stop) for band in spans(stop - start, height)]
+            for start, stop in pairwise(self._edges)
+            if stop > start
+        ]
+
+    def map_blocks(self, job: Callable[[Any], Any], tasks: list[Any]) -> list[Any]:
+        """job(task) for each of `blocks`, where that block is."""
+        dask = require("dask", extra="dask")
+        shared = dask.delayed(_Opaque(job), traverse=False)
+        blocks = zip(self.source.to_delayed().ravel(), pairwise(self._edges), strict=True)
+        held = [(block, start) for block, (start, stop) in blocks if stop > start]
+        calls = [
+            dask.delayed(_run_beside)(shared, _Opaque(task), block, start)
+            for task, (block, start) in zip(tasks, held, strict=True)
+        ]
+        return list(dask.compute(*calls))
+
+    def _read(self, rows: Any) -> Any:
+        if (held := _block.get()) is None:
+            return self.source[rows].compute()
+        return held[1][rows.start - held[0] : rows.stop - held[0]]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "source": None}  # a worker has its block, and needs no graph
+
+
+class _Opaque:
+    """Keeps Dask from reading a value as part of its graph."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _run_beside(job: _Opaque, task: _Opaque, block: Any, start: int) -> Any:
+    token = _block.set((start, block.tocsr() if is_sparse(block) else block))
+    try:
+        with np.errstate(over="ignore", under="ignore"):
+            return job.value(task.value)
+    finally:
+        _block.reset(token)
+
+
+def as_store(matrix: Any) -> Any:
+    """A Store if the matrix is not in memory, and else the matrix."""
+    if hasattr(matrix, "to_delayed") and hasattr(matrix, "rechunk"):
+        return DaskStore(matrix)
+    if hasattr(matrix, "to_memory") and hasattr(matrix, "group"):
+        # A file that is stored by columns has every band of rows spread all over it.
+        return SparseStore(matrix) if matrix.format == "csr" else matrix.to_memory()
+    return (
+        Store(matrix)
+        if type(matrix).__module__.startswith(("h5py", "zarr")) and hasattr(matrix, "chunks")
+        else matrix
+    )
+
+
+def sparse_bands(starts: Any, size: int) -> list[slice]:
+    """Runs of whole rows with about so many stored cells."""
+    cuts = np.searchsorted(starts, np.arange(0, starts[-1], size))
+    return [slice(*ends) for ends in pairwise(np.unique([0, *cuts, len(starts) - 1]).tolist())]
