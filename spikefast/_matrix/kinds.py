@@ -41,6 +41,8 @@ def choose_transform(matrix: Matrix) -> Literal["log10", "log-normalize"] | None
     # Ratings and pixels pile up at their ceiling, where counts trail off.
     if np.count_nonzero(some == high) > max(2, np.count_nonzero(some) / 100):
         return None
+    if _has_a_ceiling(some):
+        return None
     is_whole = bool((some == np.rint(some)).all())
     if is_whole and _is_smooth(np.log1p(some)):
         return "log10"
@@ -51,7 +53,7 @@ def choose_transform(matrix: Matrix) -> Literal["log10", "log-normalize"] | None
     else:  # estimated or scaled counts have genes of every size
         fewest = FEWEST_ESTIMATED if np.mean(some == np.rint(some)) > 0.01 else FEWEST_SCALED
         is_counts = some.shape[1] >= fewest and by_feature > 1 and not _looks_logged(matrix, some)
-    return "log-normalize" if is_counts and not _has_a_ceiling(some) else None
+    return "log-normalize" if is_counts else None
 
 
 def check_counts(matrix: Matrix, remedy: str = "pass transform=None") -> None:

@@ -164,6 +164,6 @@ def test_shallow_fractional_counts_are_not_taken_for_logs(least):
     counts = rng.poisson(rng.lognormal(-4, 1.6, 2000), (200, 2000)).clip(0, 15)
     counts[0, 0] = 22
     sf.spectrum(counts * rng.uniform(least, 1, counts.shape), transform="log-normalize")
+    logged = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1e4)
     with pytest.raises(ValueError, match="log scale"):
-        logged = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1e4)
         sf.spectrum(logged, transform="log-normalize")
