@@ -11,7 +11,7 @@ from spikefast._clusters import markers
 from spikefast._clusters.embedding import EMBEDDINGS, Embedding, embed
 from spikefast._clusters.error import clustering_error
 from spikefast._clusters.kmeans import in_order, kmeans
-from spikefast._clusters.partition import count_clouds, partition, rank_numbers
+from spikefast._clusters.partition import is_one_cloud, partition, rank_numbers
 from spikefast._clusters.result import STANDS_OUT, Clustering
 from spikefast._clusters.screen_crossfit import crossfit_screen
 from spikefast._clusters.screen_ks import ks_screen
@@ -27,7 +27,6 @@ from spikefast._runtime.arrays import Floats, Ints, Records, frozen
 from spikefast._runtime.checks import check_choice, check_count
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
-from spikefast._spikes.result import FEW
 from spikefast.hc import higher_criticism, threshold_search
 
 SCREENS = {"auto": crossfit_screen, "nb": nb_screen, "ks": ks_screen}
@@ -278,14 +277,11 @@ def _choose_number(study: Study) -> tuple[int, Records]:
     """
     points, context = study.scores(None, None), study.matrix.context
     points /= abs(points).max() or 1
-    # With so few features the count has no noise to go by, and the graph cuts thin clouds up.
-    is_narrow = len(study.genes) < FEW <= len(points)
-    ranked, best = rank_numbers(points, max(study.count.n_spikes, is_narrow), context), 1
+    ranked, best = rank_numbers(points, study.count.n_spikes, context), 1
     for number in range(ranked.n_clusters[0], 1, -1):
         labels = partition(points, number, context)
         if not study.follows_covariates(labels):
-            n_clouds = count_clouds(points, labels)
-            best = n_clouds if is_narrow or n_clouds == 1 else number
+            best = 1 if is_one_cloud(points, labels) else number
             break
     order = np.argsort(ranked.n_clusters != best, kind="stable")
     return best, frozen(ranked[order].view(np.recarray))

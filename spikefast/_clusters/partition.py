@@ -67,8 +67,8 @@ def rank_numbers(points: Floats, n_spikes: int, context: Context) -> Records:
     return records({"n_clusters": order + 1, "score": scores[order]})
 
 
-def count_clouds(points: Floats, labels: Ints) -> int:
-    """How many are left once touching clusters are joined: 1 where a gradient has been cut up."""
+def is_one_cloud(points: Floats, labels: Ints) -> bool:
+    """Whether a chain of touching clusters joins them all, as when a gradient has been cut up."""
     means, whitening = _discriminant(points, labels)
     means, points = means @ whitening, points @ whitening
     steps = means[:, None] - means
@@ -78,7 +78,7 @@ def count_clouds(points: Floats, labels: Ints) -> int:
     )
     apart = np.interp(len(means), [2, 5], [APART, APART_BY_CHANCE])
     touch = np.square(steps).sum(axis=2) < apart * np.sqrt((spreads + spreads.T) / 2)
-    return int(connected_components(touch, directed=False)[0])
+    return bool(connected_components(touch, directed=False)[0] == 1)
 
 
 def _landmarks(points: Floats, rng: np.random.Generator) -> Floats:

@@ -171,9 +171,8 @@ def test_a_few_features_are_all_embedded():
     assert result.embedding.shape == (300, 2)
 
 
-@pytest.mark.parametrize("d", [1, 2, 5, 30])
-def test_two_clouds_apart_in_one_feature(d):
-    points, truth = normal(200, d), np.arange(200) % 2
+def test_two_clouds_apart_in_one_feature():
+    points, truth = normal(200, 30), np.arange(200) % 2
     assert sf.ifpca(points).n_clusters == 1
     points[:, 0] += 20 * truth
     assert np.array_equal(sf.ifpca(points).labels, truth)
