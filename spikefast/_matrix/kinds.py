@@ -20,6 +20,7 @@ POISSON_SHARE = 0.7  # counts vary at least as Poisson's do; this leaves room fo
 NEARLY_WHOLE = 0.05  # a tenth of logs come this near to a whole number
 # Where most cells are zero, the others are a few reads, and no gene has 2^10 times as many.
 SHALLOW_ZEROS, WIDEST_SHALLOW_LOGS = 0.9, 10
+LARGEST_STEP = np.log(2)  # the usual one between bases. Genes in a telling order still jump more.
 READ_OVERLAP = 32  # positions: coverage changes far less in one step than in this many
 
 
@@ -118,5 +119,7 @@ def _is_smooth(logs: Floats) -> bool:
     own = logs - curve
     near, far = (np.square(own[:, k:] - own[:, :-k]).mean() for k in (1, lag))
     step, stride = (np.median(abs(curve[k:] - curve[:-k])) for k in (1, lag))
+    if step > LARGEST_STEP:
+        return False
     rises = np.sign(curve[lag:] - curve[:-lag]).mean()
     return bool(near < (0.9 - 5 / own.size**0.5) * far or (step < stride / 2 and abs(rises) < 0.5))

@@ -96,7 +96,7 @@ def test_products_run_on_the_cluster_that_holds_the_array(tmp_path):
 def test_a_bad_cell_on_disk_is_placed(tmp_path):
     counts = cells(900, 200)
     counts[777, 5] = np.nan
-    with pytest.raises(ValueError, match="NaN.*sample '777', feature '5'"):
+    with pytest.raises(ValueError, match=r"NaN.*sample '777', feature '5'"):
         sf.pca(stored("h5ad sparse", counts, tmp_path))
 
 

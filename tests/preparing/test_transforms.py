@@ -167,3 +167,10 @@ def test_shallow_fractional_counts_are_not_taken_for_logs(least):
     logged = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1e4)
     with pytest.raises(ValueError, match="log scale"):
         sf.spectrum(logged, transform="log-normalize")
+
+
+def test_genes_listed_by_their_pattern_are_not_coverage():
+    rng = np.random.default_rng(0)
+    patterns = rng.normal(size=(60, 20)).repeat(25, axis=1)
+    counts = rng.poisson(np.exp(rng.normal(4, 2, 500) + patterns))
+    assert sf.spectrum(counts).settings["transform"] == "log-normalize"
