@@ -71,7 +71,7 @@ class Matrix:
         stale = {"moments"} if changes.keys() & {"cell_map", "values"} else set()
         if stale or changes.keys() & {"scales", "centered"}:
             stale |= {"singles", "norms"}
-        stale |= {"extent"} if "values" in changes else set()
+        stale |= {"extent", "parts 0", "parts 1"} if "values" in changes else set()
         known = {key: value for key, value in self._known.items() if key not in stale}
         return replace(self, **changes, _known=known if stale else self._known)
 
@@ -330,7 +330,12 @@ class Matrix:
         lanes = self.context.loops.empty_lanes(len(vectors))
 
         def add_tile(tile: Tile, out: Floats) -> None:
-            add(kept.get(tile.rows.start) or self._single(tile, unit), tile, lanes, out)
+            add(
+                kept.get(tile.rows.start) or self._shifted(tile, None, unit, np.float32),
+                tile,
+                lanes,
+                out,
+            )
 
         result = np.empty((self.shape[axis], width))
         size = max(vectors.max(initial=0), -vectors.min(initial=0)) or 1.0
@@ -393,15 +398,20 @@ class Matrix:
 
     def feature_squares(self) -> Floats:
         """The diagonal of A'A."""
-        squared_weights = self.weigh(self.weigh(np.ones((self.shape[0], 1))))
+        (n, _), (means, variances, *_) = self.shape, self.moments
+        if self.weights is None and self.basis.shape[1] == self.centered:
+            squares = (n - 1) * variances + n * np.square(means * (not self.centered))
+            return squares * self.feature_scales * self.feature_scales
+        squared_weights, basis = self.weigh(self.weigh(np.ones((n, 1)))), self.weigh(self.basis)
 
         def add(tile: Tile, out: Floats) -> None:
-            chunk = self._shifted(tile)
-            squares = chunk.with_cells(np.square(chunk.cells))
-            self.context.loops.add_transposed_times(squares, squared_weights[tile.rows], out)
+            chunk, multiply = self._shifted(tile), self.context.loops.add_transposed_times
+            multiply(chunk, basis[tile.rows], out[:, 1:])
+            np.square(chunk.cells, out=chunk.cells)
+            multiply(chunk, squared_weights[tile.rows], out[:, :1])
 
-        taken = np.square(self._fitted(False)).sum(axis=1)
-        return np.maximum(self._sum_tiles(add, axis=1, width=1)[:, 0] - taken, 0)
+        sums = self._sum_tiles(add, axis=1, width=1 + basis.shape[1])
+        return np.maximum(sums[:, 0] - np.square(sums[:, 1:]).sum(axis=1), 0)
 
     def central_moments(self) -> Floats:
         """Features x 3: the second, third and fourth of X, each feature in a unit of its own."""
@@ -430,11 +440,7 @@ class Matrix:
         """The rows' sums of squares in WS, before P has taken its share."""
 
         def add(tile: Tile, out: Floats) -> None:
-            chunk = self._shifted(tile)
-            if self.is_sparse:
-                out[:, 0] += chunk.row_sums(np.square(chunk.cells, out=chunk.cells))
-            else:
-                out[:, 0] += np.einsum("ij,ij->i", chunk.toarray(), chunk.toarray())
+            out[:, 0] += _row_squares(self._shifted(tile))
 
         norms = self._once("norms", lambda: self._sum_tiles(add, axis=0, width=1))
         return self.weigh(self.weigh(norms))[:, 0]
@@ -472,9 +478,6 @@ class Matrix:
         self.context.loops.shift_and_scale(block, self.origin[tile.columns], scales, out)
         return block.with_cells(out) if self.is_sparse else Chunk.of(out.reshape(block.shape))
 
-    def _single(self, tile: Tile, unit: float) -> Chunk:
-        return self._shifted(tile, unit=unit, dtype=np.float32)
-
     @property
     def _unit(self) -> float:
         """What brings the cells into the range of single precision."""
@@ -482,11 +485,23 @@ class Matrix:
 
     @property
     def _singles(self) -> dict[int, Chunk]:
-        def convert(tile: Tile) -> tuple[int, Chunk]:
-            return tile.rows.start, self._single(tile, self._unit)
+        """The tiles of S/unit, by their first rows. They share one array, which gets huge pages."""
+        if "singles" not in self._known:
+            n, d = self.shape
+            starts = self.values.indptr if self.is_sparse else np.arange(n + 1) * d
+            cells, norms, unit = np.empty(starts[-1], np.float32), np.empty((n, 1)), self._unit
 
-        tiles = [tile for part in self._parts(0) for tile in part]
-        return self._once("singles", lambda: dict(self._map(convert, tiles)))
+            def convert(tile: Tile) -> tuple[int, Chunk]:
+                chunk, first = self._shifted(tile, unit=unit), tile.rows.start
+                own = cells[starts[first] : starts[tile.rows.stop]]
+                own[:] = chunk.cells
+                norms[tile.rows, 0] = _row_squares(chunk) * unit * unit
+                return first, chunk.with_cells(own)
+
+            tiles = [tile for part in self._parts(0) for tile in part]
+            self._known["singles"] = dict(self._map(convert, tiles))
+            self._known.setdefault("norms", norms)
+        return self._known["singles"]
 
     # How the work is cut.
 
@@ -495,6 +510,9 @@ class Matrix:
         return isinstance(self.values, DaskStore)
 
     def _parts(self, cut: int) -> list[list[Tile]]:
+        return self._once(f"parts {cut}", partial(self._cut, cut))
+
+    def _cut(self, cut: int) -> list[list[Tile]]:
         """Runs of tiles that are cut along this axis, and span the other."""
         n, d = self.shape
         if self._is_remote:
@@ -552,6 +570,13 @@ class Matrix:
         if name not in self._known:
             self._known[name] = compute()
         return self._known[name]
+
+
+def _row_squares(own: Chunk) -> Floats:
+    """A sparse chunk is overwritten."""
+    if own.columns is None:
+        return (own.toarray()[:, None] @ own.toarray()[:, :, None]).ravel()
+    return own.row_sums(np.square(own.cells, out=own.cells))
 
 
 def _less_product(target: Floats, left: Floats, right: Floats) -> Floats:

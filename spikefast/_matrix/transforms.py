@@ -77,7 +77,7 @@ def _log_normalized(matrix: Matrix, level: float | None) -> tuple[float, Matrix]
     whole, loops = matrix.unmasked or matrix, matrix.context.loops
 
     def logs(shares: Floats, chunk: Chunk, rows: slice) -> Floats:
-        return loops.log_normalize(_in_doubles(chunk), shares[rows])
+        return loops.log_normalize(chunk, shares[rows])
 
     depths = whole.totals() if matrix.depths is None else matrix.depths
     if not (is_filled := depths > 0).any():

@@ -5,6 +5,7 @@
 That is H(x) less a sum that soon stops changing, so each sample needs only a short table.
 """
 
+from cython cimport floating
 from libc.math cimport exp, fabs, log, log1p
 from libc.stdint cimport int64_t
 from scipy.special.cython_special cimport exp1
@@ -15,6 +16,7 @@ from spikefast._theory.thinning import LARGEST_SHARE
 
 cdef enum:
     TABLE = 4096
+    COMMON = 32  # nearly all of a droplet's counts are smaller
 
 cdef double MOST_KEPT = LARGEST_SHARE
 cdef double EULER = np.euler_gamma
@@ -61,19 +63,28 @@ cdef inline double expected_log(Thinning *table, double count) noexcept nogil:
     return value * table.gain
 
 
-def log_normalize(chunk, const double[::1] shares):
+def log_normalize(chunk, shares):
     """t of each cell, with its row's share. Cells must be finite and not negative."""
-    cdef const double[::1] cells = chunk.cells
-    cdef const int64_t[::1] starts = chunk.starts
+    is_single = chunk.cells.dtype == np.float32
+    cells = np.ascontiguousarray(chunk.cells, np.float32 if is_single else float)
+    return _expected_logs(cells, chunk.starts, shares)
+
+
+def _expected_logs(const floating[::1] cells, const int64_t[::1] starts, const double[::1] shares):
     result = np.empty(cells.shape[0])
     cdef double[::1] out = result
     cdef Thinning table
+    cdef double common[COMMON]
     cdef Py_ssize_t i, k
+    cdef int whole
     with nogil:
         for i in range(starts.shape[0] - 1):
             start(&table, shares[i])
+            for k in range(COMMON):
+                common[k] = expected_log(&table, k)
             for k in range(starts[i], starts[i + 1]):
-                out[k] = expected_log(&table, cells[k])
+                whole = <int>min(cells[k], COMMON - 1)
+                out[k] = common[whole] if whole == cells[k] else expected_log(&table, cells[k])
     return result
 
 

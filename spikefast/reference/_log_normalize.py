@@ -18,7 +18,7 @@ def _expected_logs(counts: Floats, share: float) -> Floats:
 
 
 def log_normalize(chunk: Chunk, shares: Floats) -> Floats:
-    rows = np.split(chunk.cells, chunk.starts[1:-1])
+    rows = np.split(chunk.cells.astype(float), chunk.starts[1:-1])
     return np.concatenate(list(map(_expected_logs, rows, shares)))
 
 
@@ -32,4 +32,6 @@ def solve_shares(chunk: Chunk, guesses: Floats, target: float) -> Floats:
             brentq(lambda x: _expected_logs(row, guess * np.exp(x)).sum() - target, -40, 40)
         )
 
-    return np.array(list(map(solve, np.split(chunk.cells, chunk.starts[1:-1]), guesses)))
+    return np.array(
+        list(map(solve, np.split(chunk.cells.astype(float), chunk.starts[1:-1]), guesses))
+    )
