@@ -2,9 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
-COMPILED_TESTS := tests/kernels tests/spikes tests/clusters tests/envelope tests/test_extremes.py
+COMPILED_TESTS := tests/kernels tests/spikes tests/clusters tests/coverage tests/envelope tests/test_extremes.py
 
-.PHONY: demo test lint docs bench speed accuracy ablation sanitize portable oldest mkl clean
+.PHONY: demo test lint docs bench jobs speed accuracy ablation sanitize portable oldest mkl clean
 
 demo: .venv/built
 	$(BIN)/python -m spikefast demo
@@ -57,6 +57,9 @@ build/mkl/made: | $(BIN)/python
 
 bench: .venv/built .venv/extra-bench
 	$(BIN)/python -m pytest bench
+
+jobs: .venv/built .venv/extra-bench
+	$(BIN)/python bench/jobs.py
 
 speed: .venv/built .venv/extra-bench
 	$(BIN)/python bench/speed.py

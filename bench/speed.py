@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from statistics import median
 from timeit import repeat
 
 import numpy as np
-from cases import CASES, replicates, spiked_matrix
+from cases import CASES, cell, peer_seconds, replicates, seconds, spiked_matrix
 from screenot import adaptiveHardThresholding
 from sklearn.decomposition import PCA
-from threadpoolctl import threadpool_limits
 
 import spikefast as sf
 from spikefast._spikes.gap_null import grid_tail
@@ -17,18 +15,6 @@ from spikefast.kernels._lanczos import simulate_rows
 from spikefast.kernels._reduction import reduce_law
 
 NB_OPERATIONS = 50  # for each simulated count, by a tally of the loops in csrc/nb_*.h
-
-
-def seconds(job: Callable[[], object], repeats: int = 5) -> float:
-    """The median, after one call to warm up."""
-    return median(repeat(job, number=1, repeat=repeats + 1)[1:])
-
-
-def cell(time: float | None) -> str:
-    if time is None:
-        return ""
-    scale, unit = (1, "s") if time >= 1 else (1e3, "ms") if time >= 1e-3 else (1e6, "us")
-    return f"{time * scale:.3g} {unit}"
 
 
 def row(
@@ -53,13 +39,6 @@ def peak_flops() -> float:
     """What a large double-precision matrix product reaches on all threads."""
     square = np.ones((2000, 2000))
     return 2 * 2000**3 / seconds(lambda: square @ square)
-
-
-def peer_seconds(job: Callable[[], object]) -> float:
-    """The better of one BLAS thread and all of them."""
-    with threadpool_limits(1):
-        serial = seconds(job, 3)
-    return min(serial, seconds(job, 3))
 
 
 def main() -> None:

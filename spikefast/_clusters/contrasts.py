@@ -67,7 +67,7 @@ class GeneTests:
         unevenness = max(leverages @ leverages - q * (q + 2) / m, 0)
         widening = 1 + self._shapes[1][own] * unevenness / (2 * q)
         total = np.maximum((m / 2 + 1) / widening - 1, 0.5)
-        return special.betaincc(total * q / m, total * (1 - q / m), shares)
+        return special.betainc(total * (1 - q / m), total * q / m, 1 - shares)
 
     def one_against_rest(self, indicators: Floats, own: Ints | slice) -> Contrast:
         """Two-sided tests, whose long tail is that of a Gamma law with the right skewness."""
