@@ -44,7 +44,20 @@ __all__ = [*_HOMES, "get_include"]
 
 
 def get_include() -> str:
-    """The folder for Cython's `include_path`, so that it finds `spikefast/capi.pxd`."""
+    """The folder for Cython's `include_path`, so that it finds `spikefast/capi.pxd`.
+
+    Returns
+    -------
+    str
+        The folder that holds the package.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> from pathlib import Path
+    >>> Path(sf.get_include(), "spikefast", "capi.pxd").exists()
+    True
+    """
     return os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 

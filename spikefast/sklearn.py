@@ -44,6 +44,13 @@ class SpikePCA(PCA):
         The result of `spikefast.pca`. The estimator also has all of PCA's attributes.
     spikes_ : SpikeCount
         The count.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.sklearn.SpikePCA().fit_transform(data).shape
+    (60, 2)
     """
 
     svd_solver = "auto"  # PCA's tags read it
@@ -154,6 +161,13 @@ class IFPCA(ClusterMixin, BaseEstimator):
         The whole result.
     labels_, n_clusters_, embedding_, selected_, pvalues_, markers_, screen_
         Parts of it. The papers' screens leave `markers_` as None.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> print(sf.clustering_error(sf.sklearn.IFPCA(2).fit_predict(counts), truth))
+    0.0
     """
 
     def __init__(

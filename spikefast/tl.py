@@ -35,8 +35,33 @@ def count_spikes(
 ) -> Any:
     """Count the spikes of `adata.X` or a layer, into `adata.uns[key_added]`.
 
-    `mask_var` is a mask over the genes, or the name of one in `adata.var`, such as
-    "highly_variable". The options go to `spikefast.count_spikes`. Returns a copy if `copy`.
+    Parameters
+    ----------
+    adata
+        An AnnData, best with raw counts.
+    layer
+        The layer to use instead of X.
+    mask_var
+        A mask over the genes, or the name of one in `adata.var`, such as "highly_variable".
+    key_added
+        Where to store the result.
+    copy
+        Whether to store it in a copy.
+    transform, covariates, equalize, **options
+        As for `spikefast.count_spikes`.
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if `copy`.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> from anndata import AnnData
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> sf.tl.count_spikes(AnnData(counts), copy=True).uns["spikes"]["n_spikes"]
+    1
     """
     data, _ = _select(adata, layer, mask_var)
     result = spikes.count_spikes(
@@ -86,6 +111,14 @@ def pca(
     -------
     AnnData or None
         The copy, if `copy`.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> from anndata import AnnData
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> sf.tl.pca(AnnData(counts), copy=True).obsm["X_pca"].shape
+    (40, 2)
     """
     if unknown := [name for name in options if name not in signature(spikes.Rule).parameters]:
         raise TypeError(f"pca() got an unexpected keyword argument {unknown[0]!r}")
@@ -138,6 +171,14 @@ def ifpca(
     -------
     AnnData or None
         The copy, if `copy`.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> from anndata import AnnData
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> sf.tl.ifpca(AnnData(counts), copy=True).uns["ifpca"]["n_clusters"]
+    2
     """
     data, mask = _select(adata, layer, mask_var)
     result = clusters.ifpca(

@@ -18,27 +18,6 @@ PUBLIC = {
     for module in MODULES
     for name in module.__all__
 }
-# These still lack a section. Each fails as soon as it is complete, until it is struck from here.
-INCOMPLETE = {
-    "GoodnessOfFit",
-    "Spectrum",
-    "clustering_error",
-    "count_spikes",
-    "ifpca",
-    "nb_goodness_of_fit",
-    "simulate_top_eigenvalue",
-    "spectrum",
-    "get_include",
-    "io.find_matrices",
-    "io.matrix_name",
-    "io.read_matrix",
-    "io.read_samples",
-    "sklearn.IFPCA",
-    "sklearn.SpikePCA",
-    "tl.count_spikes",
-    "tl.ifpca",
-    "tl.pca",
-}
 
 
 def docstring(thing):
@@ -69,13 +48,7 @@ def faults(thing):
         yield "no Returns"
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=pytest.mark.xfail(name in INCOMPLETE, reason="", strict=True))
-        for name in PUBLIC
-    ],
-)
+@pytest.mark.parametrize("name", PUBLIC)
 def test_the_docstring_is_complete(name):
     assert not list(faults(PUBLIC[name]))
 

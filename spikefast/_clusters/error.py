@@ -7,7 +7,24 @@ MOST_CLASSES = 5000
 
 
 def clustering_error(labels: ArrayLike, truth: ArrayLike) -> float:
-    """The share of samples that are misplaced, under the best matching of clusters to classes."""
+    """The share of samples that are misplaced, under the best matching of clusters to classes.
+
+    Parameters
+    ----------
+    labels, truth
+        Each sample's cluster, and its known class.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> print(sf.clustering_error([0, 0, 1, 1], ["b", "b", "a", "b"]))
+    0.25
+    """
     from scipy.optimize import linear_sum_assignment
 
     found, known = np.asarray(labels), np.asarray(truth)

@@ -93,6 +93,19 @@ def ifpca(
     Returns
     -------
     Clustering
+
+    References
+    ----------
+    Jin and Wang (2016), for IF-PCA and its threshold.
+
+    Jin and Zhang, "Clustering by IF-PCA for sequencing data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> sf.ifpca(counts).n_clusters
+    2
     """
     embedding = embedding or DEFAULT_EMBEDDINGS[check_choice("screen", screen, SCREENS)]
     check_choice("embedding", embedding, EMBEDDINGS)

@@ -29,7 +29,15 @@ _REPLICATES, _BLOCK = range(2)  # purposes of random streams
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GoodnessOfFit:
-    """One entry for each gene. The fitted variance is mean + dispersion mean^2."""
+    """One entry for each gene. The fitted variance is mean + dispersion mean^2.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> sf.nb_goodness_of_fit(counts[:, :20]).pvalues.shape
+    (20,)
+    """
 
     pvalues: Floats
     mean: Floats
@@ -68,12 +76,38 @@ def nb_goodness_of_fit(
     workers: int | None = None,
     backend: Backend = "fast",
 ) -> GoodnessOfFit:
-    """Test each column of a samples x genes table, refitting in each of `n_sim` replicates.
+    """Test each gene against the negative binomial, refitting in each simulated replicate.
 
-    The counts are taken as they are, with no calibration and no filter, but fractions are rounded.
-    `n_sim` defaults to the larger of 999 and p/log p for p genes, which Higher Criticism needs.
-    With that default, a gene stops once 128 replicates have fitted worse than it.
-    An `executor` takes the blocks of genes instead of our threads, with the same result.
+    Parameters
+    ----------
+    counts
+        Samples x genes. They are taken as they are, with no calibration and no filter, but
+        fractions are rounded.
+    n_sim
+        How many replicates. The default is the larger of 999 and p/log p for p genes, which Higher
+        Criticism needs. With that default, a gene stops once 128 replicates have fitted worse than
+        it.
+    executor
+        It takes the blocks of genes instead of our threads, with the same result.
+    rng, workers, backend
+        As for `count_spikes`.
+
+    Returns
+    -------
+    GoodnessOfFit
+        Each gene's fit and p-value.
+
+    References
+    ----------
+    Jin and Zhang, "Clustering by IF-PCA for sequencing data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
+    >>> fit = sf.nb_goodness_of_fit(counts[:, :20])
+    >>> print((fit.pvalues > 0).all())
+    True
     """
     context = Context.of(rng, workers, backend)
     matrix = as_matrix(counts, context)

@@ -48,6 +48,13 @@ def spectrum(
     Returns
     -------
     Spectrum
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.count_spikes(sf.spectrum(data), alpha=0.001).n_spikes
+    2
     """
     context = Context.of(0, workers, backend)
     with context.active():

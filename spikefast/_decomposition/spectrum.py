@@ -52,6 +52,12 @@ class Spectrum:
         `n_samples` less these.
     rest_sum, rest_square_sum
         If only the leading eigenvalues are given, the sum of the others and of their squares.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> print(sf.Spectrum([1.0, 5.0, 2.0], n_samples=10, n_features=3).eigenvalues)
+    [5. 2. 1.]
     """
 
     eigenvalues: Floats = field(repr=False)

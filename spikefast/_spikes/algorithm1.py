@@ -25,6 +25,33 @@ def simulate_top_eigenvalue(
 
     Each replicate draws `n_features` variances from the law, and Gaussian data with those
     variances. Its covariance is not centred, and has the divisor `n_samples`.
+
+    Parameters
+    ----------
+    law
+        The law of the features' noise variances.
+    n_samples, n_features
+        The shape of the matrix.
+    n_sim
+        How many matrices of noise to simulate.
+    rng, workers, backend
+        As for `count_spikes`.
+
+    Returns
+    -------
+    ndarray
+        One eigenvalue for each replicate.
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.simulate_top_eigenvalue(sf.PointMass(1.0), n_samples=30, n_features=60).shape
+    (1000,)
     """
     return top_eigenvalues(
         Context.of(rng, workers, backend),

@@ -87,6 +87,18 @@ def count_spikes(
     Returns
     -------
     SpikeCount
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.count_spikes(data).n_spikes
+    2
     """
     context = Context.of(rng, workers, backend)
     counter = Rule(context, noise, rule, alpha, quantile, max_spikes, n_sim)

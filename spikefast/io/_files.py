@@ -27,7 +27,24 @@ OTHER_KINDS = {
 
 
 def matrix_name(path: str | os.PathLike[str]) -> str:
-    """Give a file's name without its format and compression suffixes, or a folder's name."""
+    """Give a file's name without its format and compression suffixes, or a folder's name.
+
+    Parameters
+    ----------
+    path
+        A file or a folder.
+
+    Returns
+    -------
+    str
+        The name that the command gives its row.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> sf.io.matrix_name("genes/TP53.tsv.gz")
+    'TP53'
+    """
     path = Path(os.path.abspath(path))  # "." has no name until it is absolute
     return (
         path.name

@@ -60,6 +60,14 @@ def read_matrix(
     DataFrame or AnnData
         An AnnData for single-cell formats. What was left out is in the DataFrame's `attrs`, as
         `dropped_columns` and `dropped_rows`, or in the AnnData's `uns["dropped_features"]`.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> from pathlib import Path
+    >>> _ = Path("counts.csv").write_text("gene,a,b\\nTP53,5,8\\nKRAS,6,9\\n")
+    >>> print(sf.io.read_matrix("counts.csv").loc["a", "KRAS"])
+    6
     """
     path = Path(path)
     path.stat()  # a missing file is reported as such, whatever the reader
@@ -110,6 +118,15 @@ def find_matrices(folder: str | os.PathLike[str]) -> list[Path]:
     list of Path
         Sorted. A Cell Ranger folder, a zarr store and a folder of one-sample files are each one
         matrix, and may be the folder itself.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> from pathlib import Path
+    >>> Path("genes").mkdir()
+    >>> Path("genes/TP53.npy").touch()
+    >>> [path.name for path in sf.io.find_matrices("genes")]
+    ['TP53.npy']
     """
     folder = Path(folder)
     matrices, samples = files.cell_ranger_matrices(folder), _text_files(folder)

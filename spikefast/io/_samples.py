@@ -25,6 +25,14 @@ def read_samples(path: str | os.PathLike[str]) -> Any:
     -------
     DataFrame
         Indexed by name. A column of numbers is numeric, and any other is text.
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> from pathlib import Path
+    >>> _ = Path("samples.csv").write_text("sample,batch\\na,May\\nb,June\\n")
+    >>> sf.io.read_samples("samples.csv").loc["b", "batch"]
+    'June'
     """
     pd = require("pandas", extra="io")
     try:
