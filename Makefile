@@ -6,8 +6,8 @@ COMPILED_TESTS := tests/kernels tests/spikes tests/clusters tests/envelope tests
 
 .PHONY: demo test lint docs bench speed accuracy ablation sanitize portable oldest mkl clean
 
-demo: .venv/built
-	$(BIN)/python -m spikefast demo
+demo: .venv/built .venv/extra-plot
+	$(BIN)/python -m spikefast demo --plots figures --force
 
 test: .venv/built .venv/extra-test
 	$(BIN)/python -m pytest

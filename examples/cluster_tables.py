@@ -4,6 +4,7 @@
 
 Each file NAME.tsv.gz holds counts with genes in rows. NAME.labels.tsv beside it has a header, and
 then each sample's name and class. The figures use the first file. With none, counts are simulated.
+The screen is the slides' negative-binomial one, and not the default. Its embedding is "log".
 """
 
 import argparse
@@ -43,13 +44,14 @@ def main() -> None:
     arguments = parser.parse_args()
     sets = {path.name.partition(".")[0]: load(path) for path in arguments.files} or {
         "simulated": sf.simulate.clustered_counts(
-            90, 4000, 3, n_informative=100, fold_change=8, rng=0
+            90, 4000, 3, n_informative=100, fold_change=12, rng=0
         )[:2]
     }
     sizes, errors = {}, {}
     for name, (counts, truth) in sets.items():
         k = len(np.unique(truth))
-        result, classical = sf.ifpca(counts, k), sf.ifpca(counts, k, n_genes="all")
+        result = sf.ifpca(counts, k, screen="nb")
+        classical = sf.ifpca(counts, k, screen="nb", n_genes="all")
         if not sizes:
             draw(counts, truth, result, arguments.out)
         sizes[name] = result.tested.sum(), len(truth), result.selected.sum(), k

@@ -1,35 +1,47 @@
-"""`spikefast demo`: count the spikes of a simulated gene, and cluster simulated samples."""
+"""`spikefast demo`: count components, cluster samples and find shape outliers in simulated data."""
 
 from argparse import Namespace
-from time import perf_counter
 
-from spikefast import kernels, simulate
+from spikefast import simulate
+from spikefast._cli.outputs import SIZE, check_replaceable, write_plot
 from spikefast._clusters.error import clustering_error
 from spikefast._clusters.ifpca import ifpca
+from spikefast._coverage.outliers import shape_outliers
+from spikefast._runtime.extras import require
 from spikefast._spikes.count import count_spikes
+
+PLOTS = {"demo-count.png": SIZE, "demo-clusters.png": SIZE, "demo-outlier.png": (8.0, 3.4)}
 
 
 def run(options: Namespace) -> bool:
-    depths = simulate.coverage(n_samples=522, n_positions=1978, n_spikes=5, rng=1)
-    print("Simulated read depths along one gene, with 5 spikes.\n")
+    if options.plots:
+        require("matplotlib", extra="cli")
+        for name in PLOTS:
+            check_replaceable(options.plots / name, options.force)
+        options.plots.mkdir(exist_ok=True)
 
-    start = perf_counter()
-    result = count_spikes(depths, transform="log10")
-    seconds = perf_counter() - start
+    print("1. Count the components. These read depths along one gene have 5 planted spikes.\n")
+    count = count_spikes(simulate.coverage(n_samples=522, n_positions=1978, n_spikes=5, rng=1))
+    print(count)
 
-    print(result)
-    print("\nstage  eigenvalue  threshold  p-value")
-    for row in result.stages[: result.n_spikes + 3]:
-        print(f"{row.stage:5} {row.eigenvalue:11.4g} {row.threshold:10.4g} {row.pvalue:8.2g}")
-    print(f"\nCounted in {seconds * 1e3:.0f} ms, on the {kernels.instruction_set()} kernels.")
-
+    print("\n2. Cluster the samples. These counts of 4,000 genes have 3 planted groups.\n")
     counts, truth, _ = simulate.clustered_counts(n_samples=90, n_genes=4000, n_clusters=3, rng=1)
-    print("\nSimulated counts of 4,000 genes in 3 groups of samples.\n")
-
-    start = perf_counter()
-    clusters = ifpca(counts, 3)
-    seconds = perf_counter() - start
-
+    clusters = ifpca(counts)
     print(clusters)
-    print(f"\nMisplaced {clustering_error(clusters.labels, truth):.0%}, in {seconds:.1f} s.")
+    print(f"Misplaced {clustering_error(clusters.labels, truth):.0%} of the samples.")
+
+    print("\n3. Find shape outliers. In this gene, most transcripts of sample 8 skip exon 4.\n")
+    depths, exons = simulate.gene_coverage(n_samples=60, n_exons=6, rng=0)
+    depths[8, slice(*exons[3])] //= 5
+    outliers = shape_outliers(depths, exons)
+    print(outliers)
+
+    if not options.plots:
+        print("\nTo save a plot of each, add --plots FOLDER.")
+        return True
+    draws = count.plot, clusters.plot, lambda ax: outliers.plot(ax=ax)
+    print()
+    for draw, (name, size) in zip(draws, PLOTS.items(), strict=True):
+        write_plot(draw, options.plots / name, size)
+        print(f"Saved {options.plots / name}")
     return True

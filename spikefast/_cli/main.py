@@ -75,7 +75,7 @@ def _flags(text: str) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="spikefast",
-        description="Count the principal components that are signal, and cluster samples.",
+        description="Count the components that are signal, cluster samples, and find outliers.",
     )
     parser.add_argument("--version", action="version", version=f"spikefast {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -135,7 +135,7 @@ def _parser() -> argparse.ArgumentParser:
         "--alpha",
         type=_checked(float, check_between, 1e-6, 1),
         default=0.05,
-        help="about the chance of any flag in a gene with no change (0.05)",
+        help="roughly the highest chance of any flag in one gene with no change (0.05)",
     )
     outliers.add_argument(
         "-n",
@@ -189,5 +189,7 @@ def _parser() -> argparse.ArgumentParser:
             help="do not weight the samples by their noise",
         )
 
-    commands.add_parser("demo", help="Count and cluster simulated data.")
+    demo = commands.add_parser("demo", help="Count, cluster and find outliers in simulated data.")
+    demo.add_argument("--plots", type=Path, metavar="FOLDER", help="save a plot of each job")
+    demo.add_argument("--force", action="store_true", help="replace existing plots")
     return parser

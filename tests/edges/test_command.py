@@ -168,11 +168,17 @@ def test_cluster(genes, capsys):
     assert "more clusters than samples" in capsys.readouterr().err
 
 
-def test_the_demo_finds_what_it_planted(capsys):
-    assert main(["demo"]) == 0
+def test_the_demo_finds_what_it_planted(tmp_path, capsys):
+    arguments = ["demo", "--plots", str(tmp_path / "plots")]
+    assert main(arguments) == 0
     printed = capsys.readouterr().out
     assert "5 spikes in 522 samples" in printed
     assert "Misplaced 0%" in printed
+    assert "1 shape outlier among 60 samples" in printed
+    assert "too low in exon 4" in printed
+    assert len(list(tmp_path.glob("plots/*.png"))) == 3
+    assert main(arguments) == 1
+    assert "--force" in capsys.readouterr().err
 
 
 def test_mistakes_leave_a_saved_run_as_it_was(genes, capsys):
