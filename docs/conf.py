@@ -26,7 +26,7 @@ for suffix in "", *(f".{name}" for name in spikefast._MODULES if name != "refere
     module = f"spikefast{suffix}"
     (DOCS / "api" / f"{module}.rst").write_text(
         f"{module}\n{'=' * len(module)}\n\n.. automodule:: {module}\n   :members:\n"
-        "   :exclude-members: set_fit_request, set_transform_request\n"
+        "   :exclude-members: set_fit_request, set_score_request, set_transform_request\n"
     )
 
 

@@ -49,7 +49,8 @@ def count_spikes(
     Parameters
     ----------
     data
-        A samples x features array, sparse matrix, DataFrame or AnnData, or a `Spectrum`.
+        A samples x features array, sparse matrix, DataFrame or AnnData, or a `Spectrum`. It may
+        also be a backed AnnData, an HDF5 or zarr array or a Dask array, which is read in parts.
     noise
         "gamma" or "white" fits that family to the features' noise variances. A law, such as
         `PointMass(1.0)`, is taken as known.
