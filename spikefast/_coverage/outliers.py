@@ -46,7 +46,8 @@ def shape_outliers(
         The (start, stop) columns of each exon, counted from 0 and without the stop. The columns
         between them are introns. By default they are the gene's own, or all columns are one exon.
     alpha
-        The most that the chance may be of flagging any sample, in a gene where none has a change.
+        The level of the test: roughly the most that the chance may be of flagging any sample, in
+        a gene where none has a change. It does not allow for testing many genes.
     n_components
         How many shared shapes to take out. By default it is the spike count, up to 10.
     rng, workers, backend

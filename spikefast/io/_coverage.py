@@ -119,6 +119,13 @@ def read_coverage(
 
     Examples
     --------
+    >>> import pyBigWig
+    >>> import spikefast as sf
+    >>> with pyBigWig.open("a.bw", "w") as track:
+    ...     track.addHeader([("chr1", 1000)])
+    ...     track.addEntries("chr1", 100, values=[3.0, 5.0, 8.0], span=1, step=1)
+    >>> print(sf.io.read_coverage(["a.bw"], region="chr1:101-103").depths.sum() == 16)
+    True
     >>> g = sf.io.read_coverage(["a.bam", "b.bam"], "ABI1", "genes.gtf")  # doctest: +SKIP
     >>> g = sf.io.read_coverage("bams/", region="chr10:27035522-27037674:-")  # doctest: +SKIP
     """
