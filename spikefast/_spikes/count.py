@@ -49,7 +49,8 @@ def count_spikes(
     Parameters
     ----------
     data
-        A samples x features array, sparse matrix, DataFrame or AnnData, or a `Spectrum`.
+        A samples x features array, sparse matrix, DataFrame or AnnData, or a `Spectrum`. It may
+        also be a backed AnnData, an HDF5 or zarr array or a Dask array, which is read in parts.
     noise
         "gamma" or "white" fits that family to the features' noise variances. A law, such as
         `PointMass(1.0)`, is taken as known.
@@ -87,6 +88,18 @@ def count_spikes(
     Returns
     -------
     SpikeCount
+
+    References
+    ----------
+    Choi and Marron, "Estimation of the number of spikes using a generalized spike population model
+    and application to RNA-seq data".
+
+    Examples
+    --------
+    >>> import spikefast as sf
+    >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+    >>> sf.count_spikes(data).n_spikes
+    2
     """
     context = Context.of(rng, workers, backend)
     counter = Rule(context, noise, rule, alpha, quantile, max_spikes, n_sim)
