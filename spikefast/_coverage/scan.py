@@ -12,10 +12,12 @@ LONGEST_MEMORY = 0.95  # the cap on neighbours' correlation, past which a slow c
 # change must be in a quarter of the transcripts, and in a fifth even after the pseudocount.
 SMALLEST_SHARE, SMALLEST_STEP = 0.25, -np.log(0.8)
 SMALLEST_BROAD = np.log(3)  # with no edges to show for it, a change must be threefold
+SMALLEST_RETAINED = np.log(1.75)  # after its pseudocount, an intron in a fifth of the transcripts
 EXON_GAIN = 0.75  # such stacks skew the noise upward, so a gain in an exon counts for less
 # The scores' far tail is taken as Student's, with as many degrees as hold the level when reads come
 # in stacks, as in `simulate.coverage`.
-TAIL_DEGREES = 50
+TAIL_DEGREES = 30
+FEWEST_WINDOWS = 30  # the largest z of fewer says nothing of the tails
 HALF_READ = 0.5  # keeps a fold finite where there are no reads
 PLACING_MEMORY = 0.7  # less than the noise has, so that the level counts beside the edges
 
@@ -49,12 +51,15 @@ class Scan:
 
         kept = cohort.levels * (1 - SMALLEST_SHARE) + PSEUDOCOUNT
         smallest = np.log((cohort.levels + PSEUDOCOUNT) / kept).clip(SMALLEST_STEP)
-        sharp = self._search(residuals, levels, self.links, windows.bounds, smallest)
-        broad = self._search(
-            residuals, drift, 0 * self.links, windows.broad, 0 * smallest + SMALLEST_BROAD
-        )
-        self.scores = np.maximum(sharp[0], broad[0])
-        self.bounds = np.where((sharp[0] >= broad[0])[:, None], sharp[1], broad[1])
+        unlinked, in_exons = 0 * self.links, windows.broad[:, 0] < windows.n_exonic
+        searches = [self._search(residuals, levels, self.links, windows.bounds, smallest)]
+        for is_used, least in (in_exons, SMALLEST_BROAD), (~in_exons, SMALLEST_RETAINED):
+            if is_used.any():
+                bounds, smallest = windows.broad[is_used], np.full(len(smallest), least)
+                searches.append(self._search(residuals, drift, unlinked, bounds, smallest))
+        scores, bounds = map(np.array, zip(*searches, strict=True))
+        self.scores = scores.max(axis=0)
+        self.bounds = bounds[scores.argmax(axis=0), np.arange(len(self.scores))]
         self._n_tests = (len(windows.bounds) + len(windows.broad)) * len(self.scores)
 
     @property
@@ -77,14 +82,14 @@ class Scan:
         largest, scores, best = self.cohort.context.loops.scan_windows(
             residuals / noise, self.weights / noise, links, bounds, gains, smallest, CUT, KEPT
         )
-        usual = -special.ndtri(1 - 0.5 ** (1 / len(bounds)))
+        usual = -special.ndtri(1 - 0.5 ** (1 / max(len(bounds), FEWEST_WINDOWS)))
         return scores / max(np.median(largest) / usual, 1), bounds[best.astype(np.intp)]
 
     def place(self, sample: int, depths: Floats) -> tuple[int, int, float]:
         """The first bin of a sample's change, the one after its last, and its log2 fold.
 
         One edge of the best window is sure, but the trend and the shapes may have taken up the
-        rest of a long change. So the windows that share an edge are fitted again without them.
+        rest of a long change. So the windows that share an edge are fitted again beside a line.
         """
         windows, (first, last) = self.cohort.windows, self.bounds[sample]
         end, bins = windows.n_exonic, np.arange(len(depths))
@@ -94,18 +99,23 @@ class Scan:
             bounds = windows.bounds[np.isin(windows.bounds, edges).any(axis=1)]
             bounds = bounds[bounds[:, 1] <= end]
             weights = self.weights[:end, sample, None]
-            logs = np.log((depths + PSEUDOCOUNT) / (usual + PSEUDOCOUNT))[:end]
             steps = (bins[:end, None] >= bounds[:, 0]) & (bins[:end, None] < bounds[:, 1])
-            columns = np.c_[np.ones(end), logs, steps] * weights
+            # Any line may be added, which leaves a step as it is.
+            columns = np.c_[
+                np.ones(end), windows.places[:end], self.cohort.logs[:end, sample], steps
+            ]
+            columns *= weights
             columns[1:] -= PLACING_MEMORY * columns[:-1]
-            level = columns[:, :1] / np.linalg.norm(columns[:, 0])
-            columns = columns[:, 1:] - level * (level.T @ columns[:, 1:])
+            line = np.linalg.qr(columns[:, :2])[0]
+            columns = columns[:, 2:] - line @ (line.T @ columns[:, 2:])
             z = columns[:, 0] @ columns[:, 1:] / np.linalg.norm(columns[:, 1:], axis=0)
             best = abs(z).argmax()
             first, last = bounds[best]
             # A high head is a low tail, as depth is unknown. Reads are more often lost than gained.
             if z[best] > 0 and (first == 0 or last == end):
                 first, last = (last, end) if first == 0 else (0, first)
+        if first > 0 and last != end:  # the trend is then no part of the change
+            usual = self.cohort.typical[:, sample] - self.cohort.pseudocounts[:, sample]
         is_inside = (bins >= first) & (bins < last)
         is_outside = ~is_inside & (bins < end)
         level = (depths[is_outside].mean() + HALF_READ) / (usual[is_outside].mean() + HALF_READ)

@@ -151,12 +151,13 @@ def test_the_core_needs_no_extra_and_a_missing_one_says_how_to_install(tmp_path)
         sf.count_spikes_many({"a": sf.simulate.coverage(20, 300)})["a"]
         sf.ifpca(sf.simulate.clustered_counts(20, 100).counts, 2)
         uses = [lambda: sf.sklearn, lambda: sf.tl.ifpca(0, 2)]
-        for use in *uses, lambda: sf.io.read_matrix(sf.__file__):
+        for use in *uses, lambda: sf.io.read_matrix("counts.csv"):
             try:
                 use()
             except ImportError as error:
                 print(error)
     """
+    (tmp_path / "counts.csv").write_text("gene,a,b\nActb,1,2\n")
     printed = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=tmp_path)
     assert all(
         f'pip install "spikefast[{extra}]"' in printed for extra in ("sklearn", "anndata", "io")

@@ -75,7 +75,7 @@ def test_denoising_beats_truncation_and_reliability_is_right(shape, law):
         errors.append([np.square(guess - truth).sum() for guess in guesses])
         true_space = np.linalg.qr(scores - scores.mean(axis=0))[0]
         found = np.square(true_space.T @ u[:, : result.n_components]).sum(axis=0)
-        misses.extend(abs(found - result.reliability))
+        misses.extend(abs(found - result.reliability)[:3])  # a false alarm has no true scores
     ratios = [ours / min(theirs) for ours, *theirs in errors]
     assert np.median(ratios) < (0.9 if shape[0] < shape[1] and law is WHITE else 1)
     assert np.mean(misses) < 0.04

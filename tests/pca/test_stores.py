@@ -2,6 +2,7 @@ import io
 import tracemalloc
 
 import anndata
+import dask
 import dask.array as da
 import h5py
 import numpy as np
@@ -20,6 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*zarr", "ignore:.*Zarr")
 @pytest.fixture(autouse=True)
 def small_bands(monkeypatch):
     monkeypatch.setattr(stores, "BAND_CELLS", 2**16)
+    with dask.config.set(scheduler="threads"):
+        yield
 
 
 def cells(n, d):

@@ -143,3 +143,15 @@ def test_odd_genes_give_finite_scores(exons, noise):
 def test_bad_input_is_named(gene, change, exons, message):
     with pytest.raises(ValueError, match=message):
         sf.shape_outliers(change(gene[0]), exons)
+
+
+def test_changes_are_placed_in_degraded_samples_too():
+    depths, exons = sf.simulate.gene_coverage(60, 6, depth=300, rng=0)
+    intron, placed = slice(exons[1, 1], exons[2, 0]), []
+    for row in range(0, 60, 3):
+        skipped, retained = depths.copy(), depths.copy()
+        skipped[row, slice(*exons[3])] //= 5
+        retained[row, intron] += depths[row, intron.start - 1] // 2
+        for changed, feature in (skipped, "exon 4"), (retained, "intron 2"):
+            placed.append(sf.shape_outliers(changed, exons).outliers.feature.tolist() == [feature])
+    assert np.mean(placed) >= 0.9
