@@ -92,7 +92,10 @@ def _noise_levels(parts: Decomposition, is_capped: Mask | bool = False) -> _Leve
     is_tested = ~np.broadcast_to(is_capped, n)[is_known]
     on_diagonal = np.square(shared - mean)
     elsewhere = max(weights @ np.square(nodes - mean) - on_diagonal.sum(), 1e-24 * m)
-    chance, scatter = elsewhere / n_free, shared[is_tested].var(ddof=1)
+    chance, scatter = (
+        elsewhere / n_free,
+        shared[is_tested].var(ddof=1) if is_tested.sum() > 1 else 0.0,
+    )
     if m < FEW_SAMPLES:  # too few entries to judge by, so ask what independent features would give
         spread = parts.matrix.feature_variances / parts.matrix.feature_variances.sum()
         chance = min(chance, 2 * mean**2 * (spread @ spread))

@@ -46,8 +46,10 @@ def _overlap_edge(matrix: Matrix) -> float:
     for n_samples in GLANCE, min(MOST_SAMPLES, TILE_CELLS // d):
         curves = _smooth_part(matrix, min(n, n_samples))
         steps = np.diff(curves, axis=1)
-        variance, step_variances = np.square(curves).mean(), np.square(steps).mean(axis=0)
-        if not 0 < (step_variance := np.median(step_variances)) < SMOOTH * variance:
+        variances, step_variances = np.square(curves).mean(axis=0), np.square(steps).mean(axis=0)
+        # Medians, since a few wide features would make all the others look smooth.
+        variance, step_variance = variances.mean(), np.median(step_variances)
+        if not 0 < step_variance < SMOOTH * np.median(variances):
             return 0.0
     correlations = _correlations(steps / np.sqrt(np.maximum(step_variances, step_variance)))
     lags, least = np.arange(len(correlations)), DIP + 5 / steps.size**0.5
