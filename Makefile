@@ -10,7 +10,7 @@ demo: .venv/built .venv/extra-plot
 	$(BIN)/python -m spikefast demo --plots figures --force
 
 test: .venv/built .venv/extra-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=2
 
 lint: .venv/built .venv/extra-lint
 	$(BIN)/ruff check .

@@ -54,7 +54,9 @@ def _overlap_edge(matrix: Matrix) -> float:
     correlations = _correlations(steps / np.sqrt(np.maximum(step_variances, step_variance)))
     lags, least = np.arange(len(correlations)), DIP + 5 / steps.size**0.5
 
-    if correlations[2:].min() < -least:
+    swing = 1.48 * np.median(abs(correlations[2 : d // 2]))  # a few waves make dips at many lags
+
+    if correlations[2:].min() < -max(least, 5 * swing):
         length = int(np.argmin(correlations[2:])) + 2
         share = -2 * correlations[length - 1 : length + 2].clip(None, 0).sum()
         covariances = share * step_variance / 2 * (length - lags).clip(0)

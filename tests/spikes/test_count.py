@@ -280,6 +280,6 @@ def test_groups_with_no_noise_are_counted(n, k, d, one_hot):
     assert sf.count_spikes(centres[np.arange(n + one_hot) % k]).n_spikes == k - 1
 
 
-def test_a_few_wide_features_do_not_pass_for_smooth_noise():
+def test_a_few_strong_waves_do_not_pass_for_smooth_noise():
     draws = (spiked(np.geomspace(300, 2, 10), rng=i) for i in range(60))
     assert not any(sf.spectrum(data).noise_floor for data in draws)
