@@ -358,9 +358,11 @@ class Matrix:
                 out *= self.weights[rows, None]
 
         def add(panel: slice, tile: Tile, out: Floats) -> None:
-            block = self._shifted(tile).toarray()
-            block *= 1 if self.weights is None else self.weights[tile.rows, None]
-            out += block.T @ block[:, panel]
+            chunk = self._shifted(tile)
+            if self.weights is not None:
+                chunk.cells[:] *= np.repeat(self.weights[tile.rows], np.diff(chunk.starts))
+            product = chunk.as_matrix().T @ chunk.as_matrix()[:, panel]
+            out += product.toarray() if self.is_sparse else product
 
         if self.is_stored and n <= d:
             parts = spans(n, max(4 * BLOCK_CELLS // d, 16))

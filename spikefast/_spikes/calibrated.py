@@ -36,6 +36,9 @@ SETTLED = 2.5  # standard errors between a gap and its threshold
 CROWD = 6  # fewer spikes than this would have shown a gap
 UNSEEN_ERROR = 0.02  # of the unseen eigenvalues' variance, at about two standard errors
 AFFORDABLE_ORDER = 10_000  # a whole spectrum then takes about a minute
+# In a larger one, a sign of spikes is followed only this far. With far more cells than genes, the
+# bulk takes the lumpy shape of the genes' own variances, and has dips that are no gaps.
+DEEPEST_LEAD = 800
 DEEPEST = 0.55  # of the rank: half is tested, and an unseen eigenvalue's place is only estimated
 # Under this share of the largest unseen eigenvalue, Lanczos has only one or two steps' nodes, and
 # shows no dip. White noise keeps over twice that at the deepest stage, even in a square matrix.
@@ -120,7 +123,10 @@ def n_needed(spectrum: Spectrum, count: int) -> int:
     # Where the estimate of the unseen is too rough to settle John's test, they must all be had.
     if n_over < count + CROWD <= _crowd(spectrum, UNSEEN_ERROR)[0]:
         return spectrum.order if spectrum.order <= AFFORDABLE_ORDER else count + LOOK_AHEAD
-    furthest = max(count, n_over * (n_over >= count + CROWD), _unseen_gap(spectrum, count))
+    leads = n_over * (n_over >= count + CROWD), _unseen_gap(spectrum, count)
+    furthest = max(
+        [count, *(k for k in leads if spectrum.order <= AFFORDABLE_ORDER or k <= DEEPEST_LEAD)]
+    )
     is_guess = furthest >= len(spectrum.eigenvalues)
     return furthest + LOOK_AHEAD + is_guess * furthest // 8
 
