@@ -5,6 +5,7 @@ from scipy import special
 
 from spikefast._coverage.cohort import CUT, KEPT, PSEUDOCOUNT, Cohort, spread
 from spikefast._runtime.arrays import Floats, Ints
+from spikefast._runtime.threads import run_tasks
 
 EXTRA_VARIANCE = 0.01  # however deep the reads, a bin's depth varies by about a tenth
 LONGEST_MEMORY = 0.95  # the cap on neighbours' correlation, past which a slow change is unseen
@@ -51,13 +52,19 @@ class Scan:
 
         kept = cohort.levels * (1 - SMALLEST_SHARE) + PSEUDOCOUNT
         smallest = np.log((cohort.levels + PSEUDOCOUNT) / kept).clip(SMALLEST_STEP)
-        unlinked, in_exons = 0 * self.links, windows.broad[:, 0] < windows.n_exonic
-        searches = [self._search(residuals, levels, self.links, windows.bounds, smallest)]
-        for is_used, least in (in_exons, SMALLEST_BROAD), (~in_exons, SMALLEST_RETAINED):
-            if is_used.any():
-                bounds, smallest = windows.broad[is_used], np.full(len(smallest), least)
-                searches.append(self._search(residuals, drift, unlinked, bounds, smallest))
-        scores, bounds = map(np.array, zip(*searches, strict=True))
+        end, found = windows.n_exonic, {}
+        exons, introns = np.split(windows.broad, [np.searchsorted(windows.broad[:, 0], end)])
+        plans = [
+            (slice(0, None), levels, self.links, windows.bounds, smallest),
+            (slice(0, end), drift, 0 * self.links, exons, 0 * smallest + SMALLEST_BROAD),
+            (slice(end, None), drift, 0 * self.links, introns, 0 * smallest + SMALLEST_RETAINED),
+        ][: 3 if len(introns) else 2]
+
+        def search(k: int) -> None:
+            found[k] = self._search(residuals, *plans[k])
+
+        run_tasks(search, range(len(plans)), cohort.context.workers)
+        scores, bounds = (np.array([found[k][j] for k in sorted(found)]) for j in (0, 1))
         self.scores = scores.max(axis=0)
         self.bounds = bounds[scores.argmax(axis=0), np.arange(len(self.scores))]
         self._n_tests = (len(windows.bounds) + len(windows.broad)) * len(self.scores)
@@ -71,7 +78,13 @@ class Scan:
         return -float(special.stdtrit(TAIL_DEGREES, alpha / self._n_tests))
 
     def _search(
-        self, residuals: Floats, noise: Floats, links: Floats, bounds: Ints, smallest: Floats
+        self,
+        residuals: Floats,
+        part: slice,
+        noise: Floats,
+        links: Floats,
+        bounds: Ints,
+        smallest: Floats,
     ) -> tuple[Floats, Ints]:
         """Each sample's score and best window.
 
@@ -80,7 +93,14 @@ class Scan:
         """
         gains = np.where(bounds[:, 0] < self.cohort.windows.n_exonic, EXON_GAIN, 1)
         largest, scores, best = self.cohort.context.loops.scan_windows(
-            residuals / noise, self.weights / noise, links, bounds, gains, smallest, CUT, KEPT
+            residuals[part] / noise,
+            self.weights[part] / noise,
+            links,
+            bounds - part.start,
+            gains,
+            smallest,
+            CUT,
+            KEPT,
         )
         usual = -special.ndtri(1 - 0.5 ** (1 / max(len(bounds), FEWEST_WINDOWS)))
         return scores / max(np.median(largest) / usual, 1), bounds[best.astype(np.intp)]
