@@ -12,21 +12,21 @@ enum {
 
 /* out[r] += the sum over k of a[r across + k along] x[k], for `count` values of r. */
 SF_INLINE void add_strip(const float *restrict a, size_t across, size_t along, size_t length,
-                         int count, sf_lanes *restrict x, sf_lanes *restrict out)
+                         size_t count, sf_lanes *restrict x, sf_lanes *restrict out)
 {
     sf_lanes sums[DENSE_SUMS] = {{0}};
     for (size_t k = 0; k < length; k++) {
         if (across == 1) /* more rows are being read than the hardware follows */
             __builtin_prefetch(a + k * along + 64);
 #pragma GCC unroll 6
-        for (int r = 0; r < count; r++) {
+        for (size_t r = 0; r < count; r++) {
             const float value = a[r * across + k * along];
             EACH_LANE(l)
                 sums[r][l] += value * x[k][l];
         }
     }
 #pragma GCC unroll 6
-    for (int r = 0; r < count; r++)
+    for (size_t r = 0; r < count; r++)
         EACH_LANE(l)
             out[r][l] += sums[r][l];
 }
