@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -43,3 +44,10 @@ def instruction_set(request):
     kernels.use_instruction_set(request.param)
     yield request.param
     kernels.use_instruction_set(before)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _environment():
+    """A Dask cluster sets OMP_NUM_THREADS in this process, and later children would inherit it."""
+    with patch.dict(os.environ):
+        yield
