@@ -172,6 +172,7 @@ def test_the_decimal_mark_can_be_told(read):
         (b'chr1\tx\texon\t1\t9\t.\t+\t.\tgene_id "a";\n', "GTF"),
         ("gene,a\n".encode("utf-16"), "UTF-16"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",  # gzip's bytes hold the time
 )
 def test_a_file_of_another_kind_is_told_what_it_is(content, kind, tmp_path):
     (tmp_path / "file").write_bytes(content)
