@@ -124,7 +124,8 @@ def run_batch(
         finish(name, *job(fetch))
 
     if executor is None:
-        return run_tasks(run_here, genes, workers)
+        run_tasks(run_here, genes, workers)
+        return
     for name, future in completed(executor, job, tasks()):
         error = future.exception()
         finish(name, *([_describe_failure(error)] if error else future.result()))

@@ -17,16 +17,15 @@ POWER = 12  # of the random walk, which spreads its top eigenvalues apart for La
 
 def nearest(points: Floats, among: Floats, count: int, context: Context) -> Ints:
     """For each point, so many of the nearest of the others, nearest first."""
-    result = np.empty((len(points), count), np.intp)
     # |a - b|^2 = |a|^2 - 2 (a, 1).(b, -|b|^2/2)
     right = np.c_[-among, np.square(among).sum(axis=1) / 2].T.copy()
 
-    def search(rows: slice) -> None:
+    def search(rows: slice) -> Ints:
         distances = np.c_[points[rows], np.ones(rows.stop - rows.start)] @ right
-        result[rows] = context.loops.smallest_in_rows(distances, count)
+        return context.loops.smallest_in_rows(distances, count)
 
-    run_tasks(search, spans(len(points), BLOCK_CELLS // 4 // len(among)), context.workers)
-    return result
+    parts = spans(len(points), BLOCK_CELLS // 4 // len(among))
+    return np.concatenate(run_tasks(search, parts, context.workers))
 
 
 class Graph:
@@ -85,7 +84,8 @@ class Graph:
 
         # Each cluster that stands quite apart adds a copy of one eigenvalue.
         width = WIDTH * -(-count // WIDTH)
-        values, vectors = leading_pairs(walk, n, count, 7 * width, width)
+        start = np.random.default_rng(0).standard_normal((n, width))
+        values, vectors = leading_pairs(walk, start, count, 7 * width)
         return 1 - values ** (1 / POWER), vectors
 
     def islands(self) -> Ints:

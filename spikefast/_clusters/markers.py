@@ -76,7 +76,9 @@ def heatmap(study: Study, tests: MarkerTests, labels: Ints) -> Heatmap:
     if len(order):
         chosen = study.view.select(tests.genes[order])
         is_shown = np.isin(np.arange(n), samples)
-        blocks = [chosen.transformed(rows).toarray()[is_shown[rows]] for rows in chosen.bands]
+        blocks = [
+            chosen.transformed(rows).toarray()[is_shown[rows]] for rows in chosen.tiling.bands
+        ]
         cells = np.concatenate(blocks)[np.searchsorted(np.flatnonzero(is_shown), samples)]
         design = np.ones((len(samples), 1)) if chosen.design is None else chosen.design[samples]
         values = (cells - design @ np.linalg.lstsq(design, cells, rcond=None)[0]).T

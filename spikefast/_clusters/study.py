@@ -10,7 +10,7 @@ import numpy as np
 
 from spikefast._clusters.contrasts import GeneTests
 from spikefast._clusters.partition import partition
-from spikefast._decomposition.lanczos import WIDTH, leading_pairs
+from spikefast._decomposition.decomposition import rough_scores
 from spikefast._decomposition.prepare import Prepared
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints, Mask
@@ -87,32 +87,9 @@ class Study:
             size = int(np.clip(size, n_clusters, 2 * n_clusters + 4))
         n_genes = len(self.genes) if genes is None else int(np.count_nonzero(genes))
         size = min(max(size, FEWEST_COMPONENTS), n - 1, max(n_genes, 1))
-        unit = view.gross_total / n or 1.0
-        factors = np.full((view.shape[1], 1), 1 / unit) * (
-            True if genes is None else genes[:, None]
-        )
-
-        n_vectors = 4 * WIDTH + 2 * size
-        if n > view.shape[1]:  # over the genes, one pass does both products
-            roots = np.sqrt(factors)
-            start = np.random.default_rng(0).standard_normal((n, WIDTH))
-            _, loadings = leading_pairs(
-                lambda vectors: view.gram_times(vectors * roots, single=True) * roots,
-                len(roots),
-                size,
-                n_vectors - WIDTH,
-                start=view.transposed_times(start, single=True) * roots,
-            )
-            scores = view.times(loadings * roots, single=True) * unit**0.5
-        else:
-            values, vectors = leading_pairs(
-                lambda vectors: view.times(view.transposed_times(vectors, True) * factors, True),
-                n,
-                size,
-                n_vectors,
-            )
-            scores = vectors * np.sqrt(values * unit)
-        return scores / view.weigh(np.ones((n, 1)))
+        if genes is not None:
+            view = view.view(scales=view.feature_scales * genes)
+        return rough_scores(view, size) / view.weigh(np.ones((n, 1)))
 
     @cached_property
     def tests(self) -> GeneTests:
@@ -143,19 +120,19 @@ class Study:
             order = np.lexsort(
                 [(k / (abs(k).max() or 1)).astype(np.float32)[self.genes] for k in keys]
             )
-            owns, points, labels = [order[k::N_FOLDS] for k in range(N_FOLDS)], [], {}
+            owns, points = [order[k::N_FOLDS] for k in range(N_FOLDS)], []
             for own in owns:
                 others = np.ones(len(self.tested), bool)
                 others[self.genes[own]] = False
                 points.append(self.scores(others, n_clusters))
             context = self.matrix.context
 
-            def cluster(k: int) -> None:
-                unit = points[k] / (abs(points[k]).max() or 1)
-                labels[k] = partition(unit, n_clusters, replace(context, workers=1))
+            def cluster(scores: Floats) -> Ints:
+                unit = scores / (abs(scores).max() or 1)
+                return partition(unit, n_clusters, replace(context, workers=1))
 
-            run_tasks(cluster, range(N_FOLDS), context.workers if len(points[0]) > THREADED else 1)
-            self._folds[n_clusters] = [(own, labels[k]) for k, own in enumerate(owns)]
+            labels = run_tasks(cluster, points, context.workers if len(points[0]) > THREADED else 1)
+            self._folds[n_clusters] = list(zip(owns, labels, strict=True))
         return self._folds.get(n_clusters, [])
 
 

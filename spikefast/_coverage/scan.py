@@ -52,19 +52,17 @@ class Scan:
 
         kept = cohort.levels * (1 - SMALLEST_SHARE) + PSEUDOCOUNT
         smallest = np.log((cohort.levels + PSEUDOCOUNT) / kept).clip(SMALLEST_STEP)
-        end, found = windows.n_exonic, {}
+        end = windows.n_exonic
         exons, introns = np.split(windows.broad, [np.searchsorted(windows.broad[:, 0], end)])
         plans = [
             (slice(0, None), levels, self.links, windows.bounds, smallest),
             (slice(0, end), drift, 0 * self.links, exons, 0 * smallest + SMALLEST_BROAD),
             (slice(end, None), drift, 0 * self.links, introns, 0 * smallest + SMALLEST_RETAINED),
         ][: 3 if len(introns) else 2]
-
-        def search(k: int) -> None:
-            found[k] = self._search(residuals, *plans[k])
-
-        run_tasks(search, range(len(plans)), cohort.context.workers)
-        scores, bounds = (np.array([found[k][j] for k in sorted(found)]) for j in (0, 1))
+        found = run_tasks(
+            lambda plan: self._search(residuals, *plan), plans, cohort.context.workers
+        )
+        scores, bounds = map(np.array, zip(*found, strict=True))
         self.scores = scores.max(axis=0)
         self.bounds = bounds[scores.argmax(axis=0), np.arange(len(self.scores))]
         self._n_tests = (len(windows.bounds) + len(windows.broad)) * len(self.scores)

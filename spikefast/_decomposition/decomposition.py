@@ -1,11 +1,11 @@
 """More and more eigenvalues and vectors of one `Matrix`. This alone chooses the solver."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from spikefast._decomposition.lanczos import WIDTH, BlockLanczos
+from spikefast._decomposition.lanczos import WIDTH, BlockLanczos, leading_pairs
 from spikefast._matrix.inputs import as_matrix
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats
@@ -117,15 +117,18 @@ class Decomposition:
             values = self.values(count, TIGHT)
             return values[:count], (self._direct or self._solver).vectors(count)
 
-    def values(self, count: int, tolerance: float = 1.0) -> Floats:
-        """At least so many of the largest eigenvalues, and any more that are known."""
+    def values(self, count: int, tolerance: float = 1.0, slack: float = 0.0) -> Floats:
+        """At least so many of the largest eigenvalues, and any more that are known.
+
+        Their `errors` are at most the slack.
+        """
         with self.context.active():
             while not self._goes_direct(count):
                 solver = self._solver
                 solver.run(count + 3 * solver.width)
                 if self._needs_double(count):
                     continue
-                found = solver.n_converged(tolerance)
+                found = solver.n_converged(tolerance, slack)
                 if self._is_single:
                     ritz = solver.ritz()[0]
                     found = min(found, int(np.count_nonzero(SINGLE_RANGE * ritz > ritz[0])))
@@ -136,6 +139,10 @@ class Decomposition:
                 else:
                     return self._without_rounding(solver.ritz()[0][:found] * self._unit)
             return self.eigenvalues()
+
+    def errors(self, count: int) -> Floats:
+        """How far under the truth so many `values` may be, as shares: 0 if it cannot matter."""
+        return np.zeros(count) if self._direct else self._solver.errors()[:count]
 
     def remainder(self, count: int) -> tuple[Floats, Floats]:
         """The eigenvalues after so many, as descending nodes and how many each stands for.
@@ -227,20 +234,28 @@ class Decomposition:
             start = np.random.default_rng(0).standard_normal((self.order, self._width))
             start = self.matrix.residuals(start) if self.is_wide else start
             dtype = np.float32 if self._is_single else float
-            self._lanczos = BlockLanczos(self._gram_times, start, self.max_rank, dtype)
+            # Were the operator to hold `self`, the matrix would outlive the call.
+            unit, single = self._unit, self._is_single
+            times = (
+                partial(np.matmul, self.gram)
+                if self._forms_gram
+                else partial(self.matrix.gram_times, single=single)
+            )
+            self._lanczos = BlockLanczos(
+                lambda vectors: times(vectors) / unit,
+                start,
+                self.max_rank,
+                dtype,
+                self.context.workers,
+            )
         return self._lanczos
-
-    def _gram_times(self, vectors: Floats) -> Floats:
-        if self._forms_gram:
-            return self.gram @ vectors / self._unit
-        return self.matrix.gram_times(vectors, self._is_single) / self._unit
 
     def _needs_double(self, count: int) -> bool:
         """If single precision cannot hold the spectrum's range, start again in double."""
         if not self._is_single:
             return False
         values = self._solver.ritz()[0] * self._unit
-        removed = self.matrix.gross_squares.sum() - self.trace
+        removed = self.matrix.gross_squares(True).sum() - self.trace
         if max(values[0], removed) < SINGLE_RANGE * values[count - 1]:
             return False
         self._is_single, self._lanczos = False, None
@@ -251,6 +266,18 @@ class Decomposition:
         """Centring and covariates leave an error in proportion to what they took."""
         floor = 32 * np.finfo(float).eps * max(self.matrix.gross_total, values[0])
         return np.where(values > floor, values, 0.0)
+
+
+def rough_scores(matrix: Matrix, count: int) -> Floats:
+    """The leading columns of A V from a few steps, whatever the order of the features."""
+    (n, d), unit = matrix.shape, matrix.gross_total / matrix.shape[0] or 1.0
+    start, n_vectors = np.random.default_rng(0).standard_normal((n, WIDTH)), 4 * WIDTH + 2 * count
+    if n > d:  # that takes the first step
+        start, n_vectors = matrix.transposed_times(start, True) / unit**0.5, n_vectors - WIDTH
+    values, vectors = leading_pairs(
+        lambda vectors: matrix.gram_times(vectors, True) / unit, start, count, n_vectors
+    )
+    return matrix.times(vectors, True) if n > d else vectors * np.sqrt(values * unit)
 
 
 def refuse_too_large(matrix: Matrix, largest: int | None = None) -> None:

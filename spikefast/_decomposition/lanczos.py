@@ -11,21 +11,29 @@ from typing import Any
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.threads import checkpoint
+from spikefast._runtime.chunk import BLOCK_CELLS, LANES
+from spikefast._runtime.threads import checkpoint, run_tasks, spans
 
-WIDTH = 16
+WIDTH = LANES
 # A Ritz value is off by about residual^2/reach, where reach is its distance to the value one block
 # further down. This share of the reach makes that 2% of the gaps that noise itself has.
 LOOSE = 0.07
+MOST_PARTS = 4  # of the basis, each for one thread
 
 
 class BlockLanczos:
     """For a positive semidefinite operator with `size` eigenvalues, near 1 on average."""
 
     def __init__(
-        self, operator: Callable[[Floats], Floats], start: Floats, size: int, dtype: Any
+        self,
+        operator: Callable[[Floats], Floats],
+        start: Floats,
+        size: int,
+        dtype: Any,
+        workers: int = 1,
     ) -> None:
         self.operator, self.size, self.width = operator, size, start.shape[1]
+        self.workers = workers
         self.rounding = float(np.finfo(dtype).eps)
         self._rng = np.random.default_rng(1)
         self._basis = np.empty(
@@ -73,17 +81,24 @@ class BlockLanczos:
         """About how many eigenvalues each Ritz value stands for."""
         return np.square(self.ritz()[1][: self.width]).sum(axis=0) * (self.size / self.width)
 
-    def n_converged(self, tolerance: float) -> int:
-        """How many leading values have a residual under LOOSE, and under this share of themselves.
+    def errors(self) -> Floats:
+        """How far each Ritz value may lie under its eigenvalue, as a share of itself.
+
+        It is 0 where that is under what LOOSE allows, or under rounding.
+        """
+        top, residuals, reach, rounding = self._progress()
+        is_done = residuals <= np.maximum(LOOSE * reach, rounding)
+        return np.where(is_done, 0, residuals**2 / np.maximum(reach * top, residuals**2 + 1e-300))
+
+    def n_converged(self, tolerance: float, slack: float = 0.0) -> int:
+        """How many leading values have a residual under this share of them, and errors under slack.
 
         A converged value has a weight of 1, with a variance of 2/width. More than that means
         that eigenvalues lie among them which have not been found yet.
         """
-        values, vectors = self.ritz()
-        residuals = np.linalg.norm(self._coupling @ vectors[-self.width :], axis=0)[: -self.width]
-        top, ranks = values[: -self.width], np.arange(1, len(residuals) + 1)
-        allowed = np.minimum(LOOSE * (top - values[self.width :]), tolerance * top)
-        is_done = residuals <= np.maximum(allowed, self.rounding * (20 * top + values[0] / 10))
+        top, residuals, _, rounding = self._progress()
+        is_done = (residuals <= np.maximum(tolerance * top, rounding)) & (self.errors() <= slack)
+        ranks = np.arange(1, len(top) + 1)
         surplus = np.cumsum(self.weights()[: -self.width]) - ranks
         is_done &= (ranks < self.width) | (surplus < 5 * np.sqrt(2 * ranks / self.width))
         return int(np.argmin(np.r_[is_done, False]))
@@ -94,11 +109,26 @@ class BlockLanczos:
         first, last = values[: 1 - self.width], values[self.width - 1 :]
         return bool(((first - last < 1e-4 * first) & (last > (1 + 1e-4) * values[-1])).any())
 
+    def _progress(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Of all but the last block: the values, residuals, reaches, and residuals of rounding."""
+        values, vectors = self.ritz()
+        top, width = values[: -self.width], self.width
+        residuals = np.linalg.norm(self._coupling @ vectors[-width:, :-width], axis=0)
+        return top, residuals, top - values[width:], self.rounding * (20 * top + values[0] / 10)
+
     def _remove_basis(self, rows: Floats, stop: int) -> Floats:
-        basis = self._basis[:stop]
-        overlaps = rows.astype(basis.dtype) @ basis.T
-        rows -= overlaps @ basis
-        return overlaps.astype(float)
+        narrow, length = rows.astype(self._basis.dtype), rows.shape[1]
+
+        def project(part: slice) -> tuple[Any, Any]:
+            overlaps = narrow @ self._basis[part].T
+            return overlaps, overlaps @ self._basis[part]
+
+        n_parts = min(2 ** (stop * length // BLOCK_CELLS).bit_length(), MOST_PARTS)
+        parts = spans(stop, -(-stop // n_parts)) or [slice(0)]
+        found = run_tasks(project, parts, self.workers)
+        overlaps, shadows = zip(*found, strict=True)
+        rows -= sum(shadows[1:], shadows[0])
+        return np.hstack(overlaps, dtype=float)
 
     def _extend(self, rows: Floats, stop: int) -> Floats:
         """Append an orthonormal block that spans the rows, and return their coordinates in it."""
@@ -120,19 +150,13 @@ class BlockLanczos:
 
 
 def leading_pairs(
-    operator: Callable[[Floats], Floats],
-    size: int,
-    count: int,
-    n_vectors: int,
-    width: int = WIDTH,
-    start: Floats | None = None,
+    operator: Callable[[Floats], Floats], start: Floats, count: int, n_vectors: int
 ) -> tuple[Floats, Floats]:
     """Eigenvalues and vectors from a fixed number of steps, where near enough will do."""
+    size, width = start.shape
     if size <= n_vectors + 2 * width:
         values, vectors = np.linalg.eigh(operator(np.eye(size)))
         return values[::-1][:count].clip(0), vectors[:, ::-1][:, :count]
-    if start is None:
-        start = np.random.default_rng(0).standard_normal((size, width))
     solver = BlockLanczos(operator, start, size, np.float32)
     solver.run(n_vectors)
     return solver.ritz()[0][:count], solver.vectors(count)

@@ -129,9 +129,9 @@ class Prepared:
         values = self.decomposition.eigenvalues()[: self.divisor]
         return Spectrum(values / self.divisor, **self._facts)
 
-    def at_least(self, count: int) -> Spectrum:
-        """So many eigenvalues, good enough to count with, and any more that came with them."""
-        values = self.decomposition.values(count)
+    def at_least(self, count: int, slack: float) -> Spectrum:
+        """So many eigenvalues, each to within that share, and any more that came with them."""
+        values = self.decomposition.values(count, slack=slack)
         return self.whole() if len(values) == min(self.matrix.shape) else self._truncated(values)
 
     def top(self, count: int) -> Spectrum:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spikefast._matrix.matrix import TILE_CELLS, Matrix
+from spikefast._matrix.matrix import Matrix
+from spikefast._matrix.tiling import TILE_CELLS
 from spikefast._runtime.arrays import Floats
 from spikefast._theory.psi import Psi
 

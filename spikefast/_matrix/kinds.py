@@ -5,7 +5,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._matrix.matrix import TILE_CELLS, Matrix
+from spikefast._matrix.matrix import Matrix
+from spikefast._matrix.tiling import TILE_CELLS
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.kernel_checks import LARGEST_COUNT
 

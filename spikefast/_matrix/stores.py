@@ -158,6 +158,9 @@ def as_store(matrix: Any) -> Any:
 
 
 def sparse_bands(starts: Any, size: int) -> list[slice]:
-    """Runs of whole rows with about so many stored cells."""
-    cuts = np.searchsorted(starts, np.arange(0, starts[-1], size))
+    """Runs of whole rows with about so many stored cells: one, or an even number of like size."""
+    count = -(-int(starts[-1]) // size)
+    cuts = np.searchsorted(
+        starts, np.linspace(0, starts[-1], count + count % 2 * (count > 1), False)
+    )
     return [slice(*ends) for ends in pairwise(np.unique([0, *cuts, len(starts) - 1]).tolist())]

@@ -89,9 +89,11 @@ def _log_normalized(matrix: Matrix, level: float | None) -> tuple[float, Matrix]
     if matrix.depths is not None:
         return 0.0, matrix.view(cell_map=partial(logs, guesses))
     if level is None:
-        sums = whole.map_bands(lambda chunk, rows: chunk.row_sums(logs(guesses, chunk, rows)))
+        sums = whole.tiling.map_bands(
+            lambda chunk, rows: chunk.row_sums(logs(guesses, chunk, rows))
+        )
         level = float(np.median(np.concatenate(sums)[is_filled]))
-    shares = whole.map_bands(
+    shares = whole.tiling.map_bands(
         lambda chunk, rows: loops.solve_shares(_in_doubles(chunk), guesses[rows], level)
     )
     return level, matrix.view(cell_map=partial(logs, np.concatenate(shares)))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 BLOCK_CELLS = 2**19  # 4 MiB of doubles
+LANES = 16  # vectors in a product in single precision: SF_LANES in csrc/
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -69,6 +70,13 @@ class Chunk(NamedTuple):
 
     def toarray(self) -> NDArray[Any]:
         return self.as_matrix() if self.columns is None else self.as_matrix().toarray()
+
+    def scale_rows(self, factors: NDArray[np.float64]) -> None:
+        """In place."""
+        if self.columns is None:
+            self.as_matrix()[:] *= factors[:, None]
+        else:
+            self.cells[:] *= np.repeat(factors, np.diff(self.starts))
 
     def row_sums(self, cells: NDArray[Any]) -> NDArray[np.float64]:
         """Of any values that lie as the cells do."""

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spikefast._runtime.blas import host_threads, serial_blas
 from spikefast._runtime.checks import check_count
 
 _Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
 _team: ContextVar[ThreadPoolExecutor | None] = ContextVar("team", default=None)
 _watched: ContextVar[tuple[threading.Event, ...]] = ContextVar("watched", default=())
 
@@ -35,23 +36,26 @@ def team(workers: int) -> Iterator[ThreadPoolExecutor]:
             _team.reset(token)
 
 
-def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: int) -> None:
-    """Call `job` on every task. The caller works too; an error or Ctrl-C drops what is pending.
+def run_tasks(
+    job: Callable[[_Task], _Result], tasks: Iterable[_Task], workers: int
+) -> list[_Result]:
+    """Each task's result, in order. The caller works too; an error or Ctrl-C drops the rest.
 
     BLAS is held to one thread in every task, so that it does not matter who runs which.
     """
-    pending = deque(tasks)
+    pending = deque(enumerate(tasks))
+    results: list[Any] = [None] * len(pending)
     n_helpers = min(workers, len(pending)) - 1
     stop = threading.Event()
 
     def work() -> None:
         while not stop.is_set():
             try:
-                task = pending.popleft()
+                place, task = pending.popleft()
             except IndexError:
                 return
             checkpoint()
-            job(task)
+            results[place] = job(task)
 
     def help_out(watched: tuple[threading.Event, ...]) -> None:
         _watched.set((*watched, stop))
@@ -66,7 +70,8 @@ def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: i
 
     if n_helpers < 1:
         with serial_blas():
-            return work()
+            work()
+        return results
     with serial_blas(), team(workers) as pool:
         helpers = []
         try:
@@ -79,6 +84,7 @@ def run_tasks(job: Callable[[_Task], object], tasks: Iterable[_Task], workers: i
         finally:
             stop.set()
     checkpoint()
+    return results
 
 
 def checkpoint() -> None:

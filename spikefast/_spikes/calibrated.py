@@ -5,6 +5,7 @@ does, the noise being fitted to l_(m+1) onward. The count is the last stage that
 """
 
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,6 +20,7 @@ from spikefast._theory import gamma
 from spikefast._theory.discrete import PointMass
 from spikefast._theory.family import Family
 from spikefast._theory.psi import Psi
+from spikefast._theory.tracy_widom import relative_scale
 
 FOLLOWERS = 3
 FREE_REACH = 8  # stages past the last rejection, beyond which the gap must grow ...
@@ -46,18 +48,29 @@ RESOLVED = 0.045
 # Dropping a twentieth of real samples moves a gap by about a tenth. Unless the last gap is clear,
 # it also takes away or frees the components that rest on a few samples.
 LEEWAY, CLEAR, FRAGILE = 1.1, 3, 0.15
+# Eigenvalues are first found to so many Tracy-Widom scales, which is under half of any threshold
+# at the default level. Only a close call needs better.
+ROUGH = 3
+
+
+class Verdict(NamedTuple):
+    result: SpikeCount
+    n_needed: int
+    """How many eigenvalues a truncated spectrum must have, for the rest not to change the count."""
+    crowd_edge: float = np.inf
 
 
 def count_calibrated(
     spectrum: Spectrum, family: Family, alpha: float, limit: int, n_sim: int, context: Context
-) -> SpikeCount:
+) -> Verdict:
     """Half of the spectrum is left to show the noise. `limit` caps the count, not the search."""
     (n, d), rank = spectrum.size, min(spectrum.rank, *spectrum.size)
     values, floor = spectrum.eigenvalues[:rank], spectrum.noise_floor
     followers = min(FOLLOWERS, rank - rank // 2)
     n_stages = min(rank // 2, len(values) - followers)
     if spectrum.has_no_noise or n_stages < 1:
-        return _untested(spectrum, family, rank, limit)
+        result = _untested(spectrum, family, rank, limit)
+        return Verdict(result, _n_needed(spectrum, result.n_spikes, 0))
 
     # Stage m is tested against the fit that leaves l_1 .. l_m out.
     means, dispersions = spectrum.bulk(np.arange(n_stages + 1)).moments
@@ -110,16 +123,34 @@ def count_calibrated(
     at_limit |= _may_hide_a_gap(spectrum)
     count, *others = (min(k, limit, n_stages) for k in (count, *others))
     noise = family.law(means[count], dispersions[count])
-    return SpikeCount(count, noise, stages, at_limit, spectrum, alternatives=tuple(others))
+    result = SpikeCount(count, noise, stages, at_limit, spectrum, alternatives=tuple(others))
+    return Verdict(result, _n_needed(spectrum, count, n_over), edge or np.inf)
 
 
-def n_needed(spectrum: Spectrum, count: int) -> int:
-    """How many eigenvalues a truncated spectrum must have, for the rest not to change the count."""
+def largest_doubt(verdict: Verdict, errors: Floats) -> float:
+    """The largest of the eigenvalues' relative errors that could change the count, or else 0.
+
+    An eigenvalue can only be too low, which narrows its own gap and widens those above it.
+    """
+    result, edge = verdict.result, verdict.crowd_edge
+    count, values, stages = result.n_spikes, result.eigenvalues, result.stages
+    if not (errors.any() and len(stages)):
+        return 0.0
+    blur = sliding_window_view(np.r_[errors, np.zeros(FOLLOWERS)], 1 + FOLLOWERS).max(axis=1)
+    blur = blur[: len(stages)] * (np.arange(1, len(stages) + 1) >= count)
+    is_close = abs(stages.eigenvalue - stages.threshold) < blur * stages.eigenvalue
+    n_over, n_most = (np.count_nonzero(values * (1 + e) > edge) for e in (0, errors))
+    may_crowd = n_over == count or n_most >= count + CROWD
+    return float(np.r_[0, blur[is_close], errors[n_over : n_most * may_crowd]].max())
+
+
+def _n_needed(spectrum: Spectrum, count: int, n_over: int) -> int:
+    if not spectrum.rest_sum:
+        return 0
     if spectrum.n_exact_groups:
         return spectrum.n_exact_groups + LOOK_AHEAD
     if _may_hide_a_gap(spectrum) and spectrum.order <= AFFORDABLE_ORDER:
         return spectrum.order
-    n_over = _crowd(spectrum)[0]
     # Where the estimate of the unseen is too rough to settle John's test, they must all be had.
     if n_over < count + CROWD <= _crowd(spectrum, UNSEEN_ERROR)[0]:
         return spectrum.order if spectrum.order <= AFFORDABLE_ORDER else count + LOOK_AHEAD
@@ -213,8 +244,9 @@ def _crowd(spectrum: Spectrum, error: float = 0.0) -> tuple[int, float]:
         while first < over < len(values) and 4 * removed[over] <= min(n, d):
             first, rows, columns = over, n - removed[over], d - removed[over]
             # The edge, and twice the Tracy-Widom scale for its scatter.
-            scatter = (rows**-0.5 + columns**-0.5) ** (1 / 3) / (rows**0.5 + columns**0.5)
-            edge = Psi(levels, shares * (columns / rows)).edge * (1 + 2 * scatter)
+            edge = Psi(levels, shares * (columns / rows)).edge * (
+                1 + 2 * relative_scale(rows, columns)
+            )
             edge *= sums[first] / columns
             over = int(np.count_nonzero(values > edge))
         # The features' own variances describe the noise only if most of them is noise.

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
+
 from spikefast._decomposition.prepare import Prepared, as_spectrum
 from spikefast._decomposition.spectrum import Spectrum
 from spikefast._matrix.transforms import Transform
@@ -20,6 +22,7 @@ from spikefast._spikes.result import SpikeCount
 from spikefast._spikes.suspects import describe_suspects
 from spikefast._theory.family import Family, Noise, check_noise
 from spikefast._theory.gamma import PAPER_QUANTILE
+from spikefast._theory.tracy_widom import relative_scale
 
 FEWEST_REPLICATES = 20
 PLAIN_REPLICATES = 2000
@@ -130,8 +133,8 @@ class Rule:
         self.context, self.alpha = context, check_between("alpha", alpha, 0, 1)
         self.model = check_noise(noise, quantile)
         self.max_spikes = None if max_spikes is None else check_count("max_spikes", max_spikes)
-        is_adaptive = isinstance(self.model, Family) and not self.is_paper
-        self.n_sim = _replicates(n_sim, self.alpha, is_adaptive)
+        self.is_adaptive = isinstance(self.model, Family) and not self.is_paper
+        self.n_sim = _replicates(n_sim, self.alpha, self.is_adaptive)
         self.settings: dict[str, Any] = {
             "noise": noise,
             "rule": rule,
@@ -147,35 +150,45 @@ class Rule:
         return Prepared(data, self.context, center, transform, covariates, equalize)
 
     def count(self, prepared: Prepared) -> SpikeCount:
-        """Ask for more and more eigenvalues, until none that is unseen could change the count."""
-        wanted = calibrated.LOOK_AHEAD
+        """Ask for more eigenvalues, and better ones, until nothing could change the count."""
+        wanted, parts = calibrated.LOOK_AHEAD, prepared.decomposition
+        slack = calibrated.ROUGH * relative_scale(*prepared.matrix.shape) * self.is_adaptive
         while True:
-            result = self.count_spectrum(prepared.at_least(wanted))
-            if (wanted := self._n_needed(result)) <= len(result.eigenvalues):
+            verdict = self._judge(prepared.at_least(wanted, slack))
+            result, n_known = verdict.result, len(verdict.result.eigenvalues)
+            wanted = max(wanted, verdict.n_needed)
+            if verdict.n_needed > n_known:
+                continue
+            if not (doubt := calibrated.largest_doubt(verdict, parts.errors(n_known))):
                 return replace(result, remarks=describe_suspects(prepared, result.n_spikes))
+            slack = doubt / 3
 
     def count_spectrum(self, spectrum: Spectrum) -> SpikeCount:
-        limit = min(self.max_spikes or spectrum.rank, spectrum.rank, len(spectrum.eigenvalues))
-        common = self.alpha, limit, self.n_sim, self.context
-        if not isinstance(self.model, Family):
-            result = paper.count_with_known_law(
-                spectrum, self.model, *common, shrink=not self.is_paper
-            )
-        elif self.is_paper:
-            result = paper.count_with_fitted_law(spectrum, self.model, *common)
-        else:
-            result = calibrated.count_calibrated(spectrum, self.model, *common)
-        is_short = self._n_needed(result) > len(spectrum.eigenvalues)
-        settings = {**self.settings, **spectrum.settings}
-        return replace(result, at_limit=result.at_limit or is_short, settings=settings)
+        return self._judge(spectrum).result
 
-    def _n_needed(self, result: SpikeCount) -> int:
-        spectrum, count = result.spectrum, result.n_spikes
-        if not spectrum.rest_sum or count == self.max_spikes:
-            return 0
+    def _judge(self, spectrum: Spectrum) -> calibrated.Verdict:
+        n_known = len(spectrum.eigenvalues)
+        limit = min(self.max_spikes or spectrum.rank, spectrum.rank, n_known)
+        common = self.alpha, limit, self.n_sim, self.context
         if isinstance(self.model, Family) and not self.is_paper:
-            return min(calibrated.n_needed(spectrum, count), spectrum.order)
-        return min(2 * count, spectrum.order) if count == len(spectrum.eigenvalues) else 0
+            result, n_needed, edge = calibrated.count_calibrated(spectrum, self.model, *common)
+        else:
+            if isinstance(self.model, Family):
+                result = paper.count_with_fitted_law(spectrum, self.model, *common)
+            else:
+                result = paper.count_with_known_law(
+                    spectrum, self.model, *common, shrink=not self.is_paper
+                )
+            n_needed, edge = 2 * n_known * (result.n_spikes == n_known), np.inf
+        is_open = bool(spectrum.rest_sum) and result.n_spikes != self.max_spikes
+        n_needed = min(n_needed, spectrum.order) * is_open
+        at_limit, settings = (
+            result.at_limit or n_needed > n_known,
+            self.settings | spectrum.settings,
+        )
+        return calibrated.Verdict(
+            replace(result, at_limit=at_limit, settings=settings), n_needed, edge
+        )
 
 
 def _replicates(n_sim: int | None, alpha: float, is_adaptive: bool) -> int:

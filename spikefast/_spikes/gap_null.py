@@ -122,16 +122,15 @@ class GapNulls:
         knee = min(1, d / n) / 2  # less dispersion than this hardly moves the gap
         places = np.log1p(((1 + self.dispersions) * (rounded / d) - 1) / knee) / GRID_STEP
         nodes = np.arange(np.floor(places.min()), np.ceil(places.max()) + 1)
-        size, tails = min(BATCH, self.most_replicates), {}
+        size = min(BATCH, self.most_replicates)
         shared = self.whole._replace(d=rounded, context=replace(self.whole.context, workers=1))
 
-        def simulate(node: int) -> None:
+        def simulate(node: int) -> NullTail:
             dispersion = float(knee * np.expm1(node * GRID_STEP))
             problem = shared._replace(dispersion=dispersion, purpose=(_GRID, node))
-            tails[node] = grid_tail(problem, size, self.alpha, instruction_set())
+            return grid_tail(problem, size, self.alpha, instruction_set())
 
-        run_tasks(simulate, map(int, nodes), self.whole.context.workers)
-        return places, nodes, [tails[node] for node in sorted(tails)]
+        return places, nodes, run_tasks(simulate, map(int, nodes), self.whole.context.workers)
 
     def can_sharpen(self, stage: int) -> bool:
         return stage not in self.own or self.n_sim[stage] < self.most_replicates

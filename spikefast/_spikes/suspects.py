@@ -20,7 +20,7 @@ def describe_suspects(prepared: Prepared, n_spikes: int) -> tuple[str, ...]:
         return ()
     notes = []
     widest = matrix.moments.variances.max() * matrix.shape[0]
-    if matrix.shape[1] > 2 and widest > MOSTLY * parts.values(count)[count - 1]:
+    if matrix.shape[1] > 2 and widest > MOSTLY * parts.values(count, slack=1)[count - 1]:
         shares = np.square(parts.components(count).right)
         lone = np.flatnonzero(shares.max(axis=0) > MOSTLY)
         if named := [f"{k + 1} ({matrix.feature(shares[:, k].argmax())})" for k in lone]:
@@ -50,4 +50,4 @@ def _n_detected(matrix: Matrix) -> Floats | None:
     some = some_samples(matrix)
     n_least = np.count_nonzero(some == some.min(axis=1)[:, None], axis=1)
     has_zeros = n_least.mean() > 2 and len(np.unique(some[:2])) > 3
-    return np.concatenate(matrix.map_bands(count)) if has_zeros else None
+    return np.concatenate(matrix.tiling.map_bands(count)) if has_zeros else None

@@ -1,6 +1,7 @@
 """The Tracy-Widom law for real matrices, from its Fredholm determinant."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev
@@ -89,3 +90,8 @@ def _log_hazard() -> Chebyshev:
         return np.log(-np.log1p(-np.linalg.eigvalsh(kernel, "U")).sum())
 
     return Chebyshev.interpolate(np.vectorize(exact), 72, domain=[LOW, HIGH])
+
+
+def relative_scale(n: Any, d: Any) -> Any:
+    """The law's scale over its centre, for the top eigenvalue of n x d white noise (Johnstone)."""
+    return (n**-0.5 + d**-0.5) ** (1 / 3) / (n**0.5 + d**0.5)

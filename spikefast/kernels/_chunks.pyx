@@ -98,6 +98,47 @@ def _shift_sparse(
             out[k] = <real>((cells[k] - origin[columns[k]]) * scales[columns[k]])
 
 
+def add_row_squares(chunk, factors, out):
+    """To each row's `out`, add the sum of its squared cells times their columns' factors."""
+    if chunk.columns is None:
+        _dense_squares(chunk.as_matrix(), factors, out)
+    else:
+        _sparse_squares(chunk.cells, chunk.starts, chunk.columns, factors, out)
+
+
+def _dense_squares(const given[:, ::1] block, const double[::1] factors, double[:] out):
+    cdef Py_ssize_t i, j, k, width = block.shape[1], whole = width - width % 8
+    cdef double sums[8]  # so that no addition waits for the last
+    with nogil:
+        for i in range(block.shape[0]):
+            for k in range(8):
+                sums[k] = 0
+            for j in range(0, whole, 8):
+                for k in range(8):
+                    sums[k] += factors[j + k] * block[i, j + k] * block[i, j + k]
+            for j in range(whole, width):
+                sums[0] += factors[j] * block[i, j] * block[i, j]
+            for k in range(8):
+                out[i] += sums[k]
+
+
+def _sparse_squares(
+    const given[::1] cells,
+    const int64_t[::1] starts,
+    const int[::1] columns,
+    const double[::1] factors,
+    double[:] out,
+):
+    cdef Py_ssize_t i, k
+    cdef double total
+    with nogil:
+        for i in range(out.shape[0]):
+            total = 0
+            for k in range(starts[i], starts[i + 1]):
+                total += factors[columns[k]] * cells[k] * cells[k]
+            out[i] += total
+
+
 def smallest_in_rows(const double[:, ::1] values, Py_ssize_t count):
     """The places of each row's smallest values, in ascending order."""
     result = np.zeros((values.shape[0], count), np.intp)

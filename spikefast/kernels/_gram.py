@@ -24,16 +24,15 @@ def dense_gram(read: Reader, shape: tuple[int, int], workers: int) -> Floats:
     # A small Gram matrix is summed from parts, which threads build with no waiting on each other.
     worthwhile = (order**2 * length / FLOPS_UNIT) ** (1 / 3)
     n_parts = 2 ** int(np.log2(max(min(2 * BLOCK_CELLS / order**2, worthwhile, 8), 1)))
-    stripes, parts = spans(length, -(-length // n_parts)), {}
 
-    def build(stripe: slice) -> None:
-        parts[stripe.start] = _partial_gram(read, shape, stripe, n_parts, workers // n_parts or 1)
+    def build(stripe: slice) -> Floats:
+        return _partial_gram(read, shape, stripe, n_parts, workers // n_parts or 1)
 
     with team(workers):
-        run_tasks(build, stripes, workers)
-    for stripe in stripes[1:]:
-        parts[0] += parts.pop(stripe.start)
-    return _mirrored(parts[0])
+        total, *others = run_tasks(build, spans(length, -(-length // n_parts)), workers)
+    for other in others:
+        total += other
+    return _mirrored(total)
 
 
 def sparse_gram(matrix: Any, workers: int) -> Floats:

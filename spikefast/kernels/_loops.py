@@ -2,6 +2,7 @@
 
 from spikefast.kernels._chunks import (
     add_moments,
+    add_row_squares,
     add_times,
     add_transposed_times,
     empty_lanes,
@@ -16,6 +17,7 @@ from spikefast.kernels._scan import scan_windows
 __all__ = [
     "Eigensystem",
     "add_moments",
+    "add_row_squares",
     "add_times",
     "add_transposed_times",
     "dense_gram",

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from spikefast._runtime.arrays import Floats
 from spikefast._theory.edge import find_pole
 from spikefast._theory.law import NoiseLaw, atoms, quadrature, quantiles
+from spikefast._theory.tracy_widom import relative_scale
 
 # Of the top eigenvalue's scatter: a tenth of the standard error of a 99% point from 10,000 draws.
 TOLERANCE = 0.004
@@ -64,10 +65,9 @@ def reduce_law(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int) -
 
 def _white_plan(variance: float, n: int, d: int) -> Reduction:
     """One group and no singles: exact."""
-    scatter = (1 / sqrt(n) + 1 / sqrt(d)) ** (1 / 3) / (sqrt(n) + sqrt(d))
     return Reduction(
         n, d, 0.0, 0, float(_log(variance)), np.zeros(2), np.zeros(2), 0.0, 0.0,
-        np.ones(2), np.zeros((2, 2)), np.array([d], np.intc), scatter,
+        np.ones(2), np.zeros((2, 2)), np.array([d], np.intc), relative_scale(n, d),
     )  # fmt: skip
 
 

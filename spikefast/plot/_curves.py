@@ -57,7 +57,9 @@ def coverage(
     n, d = matrix.shape
     shown = slice(0, d, -(-d // MOST_POINTS))
     positions = np.arange(1, d + 1)[shown]
-    curves = np.concatenate([matrix.transformed(rows).toarray()[:, shown] for rows in matrix.bands])
+    curves = np.concatenate(
+        [matrix.transformed(rows).toarray()[:, shown] for rows in matrix.tiling.bands]
+    )
 
     ax = labelled(ax, "Position", r"$\log_{10}$(depth + 1)" if transform == "log10" else "Depth")
     ax.plot(positions, curves.T, color=GREY, lw=0.4, alpha=min(1, 3 / n**0.5), rasterized=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._runtime.arrays import Floats, Ints
-from spikefast._runtime.chunk import Chunk
+from spikefast._runtime.chunk import LANES, Chunk
 
 
 def add_moments(chunk: Chunk | Floats, origin: Floats, sums: Floats) -> None:
@@ -25,12 +25,16 @@ def shift_and_scale(
         out[:] = ((chunk - origin) * scales).ravel()
 
 
+def add_row_squares(chunk: Chunk, factors: Floats, out: Floats) -> None:
+    out += np.square(chunk.toarray(), dtype=float) @ factors
+
+
 def smallest_in_rows(values: Floats, count: int) -> Ints:
     return np.argsort(values, axis=1, kind="stable")[:, :count]
 
 
 def empty_lanes(rows: int) -> NDArray[Any]:
-    return np.empty((rows, 16), np.float32)
+    return np.empty((rows, LANES), np.float32)
 
 
 def add_times(chunk: Chunk, vectors: NDArray[Any], out: NDArray[Any]) -> None:
