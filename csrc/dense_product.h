@@ -7,7 +7,7 @@
 
 enum {
     DENSE_SUMS = 6,  /* with AVX2, twelve of the sixteen registers */
-    DENSE_BAND = 16, /* rows that the transpose's product streams through side by side */
+    DENSE_BAND = 72, /* rows that the transpose's product streams through side by side */
 };
 
 /* out[r] += the sum over k of a[r across + k along] x[k], for `count` values of r. */
@@ -16,8 +16,11 @@ SF_INLINE void add_strip(const float *restrict a, size_t across, size_t along, s
 {
     sf_lanes sums[DENSE_SUMS] = {{0}};
     for (size_t k = 0; k < length; k++) {
-        if (across == 1) /* more rows are being read than the hardware follows */
-            __builtin_prefetch(a + k * along + 64);
+        /* Rows are too many, or too short, for the hardware to see what comes next. */
+        if (across == 1)
+            __builtin_prefetch(a + k * along + 32);
+        else
+            __builtin_prefetch(a + count * (across + k), 0, 2);
 #pragma GCC unroll 6
         for (size_t r = 0; r < count; r++) {
             const float value = a[r * across + k * along];

@@ -95,7 +95,9 @@ def run_batch(
     workers = resolve_workers(workers)
     # A few genes share the threads; many take one each.
     each = 1 if executor else max(1, workers // max(len(genes), 1))
-    job = partial(_analyse_source, partial(analyse, **options, workers=each), reading)
+    job = partial(
+        _analyse_source, partial(analyse, **options, workers=each), reading | {"workers": each}
+    )
     meter, lock = Progress(len(genes), show_progress), threading.Lock()
 
     def finish(name: Any, outcome: Any, reading: str = "") -> None:

@@ -14,6 +14,13 @@ from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints
 
 
+class Projection(NamedTuple):
+    members: Floats
+    """Samples x clusters: their indicators, as the view sees them."""
+    products: Floats
+    """Genes x clusters."""
+
+
 class Contrast(NamedTuple):
     """Genes x clusters, each against all the other samples."""
 
@@ -40,27 +47,29 @@ class GeneTests:
         second = np.where(second > 0, second, np.inf)
         return third / second**1.5, (fourth / second**2 - 3 * (n - 1) / (n + 1)).clip(0)
 
-    def _project(self, indicators: Floats, own: Ints | slice) -> tuple[Floats, Floats]:
-        """The clusters' indicators as the view sees them, and these genes' products with them."""
-        members = self.view.residuals(self.view.weigh(indicators))
-        return members, self.view.transposed_times(members, single=True)[self.genes[own]]
+    def project(self, indicators: list[Floats]) -> list[Projection]:
+        """For several sets of clusters, in one pass."""
+        members = self.view.residuals(self.view.weigh(np.hstack(indicators)))
+        products = self.view.transposed_times(members, single=True)[self.genes]
+        cuts = np.cumsum([part.shape[1] for part in indicators[:-1]], dtype=int)
+        return list(map(Projection, np.hsplit(members, cuts), np.hsplit(products, cuts)))
 
-    def explained(self, labels: Ints, own: Ints | slice) -> tuple[Floats, Floats]:
+    def explained(self, clusters: Projection, own: Ints | slice) -> tuple[Floats, Floats]:
         """The share of each gene's variance that the clusters explain, and a basis for them."""
-        members, products = self._project(np.eye(labels.max() + 1)[labels], own)
+        members, products = clusters.members, clusters.products[own]
         sizes, axes = np.linalg.eigh(members.T @ members)
         turn = axes[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
         return (np.square(products @ turn).sum(axis=1) / self.squares[own]).clip(
             0, 1
         ), members @ turn
 
-    def any_difference(self, labels: Ints, own: Ints) -> Floats:
+    def any_difference(self, clusters: Projection, own: Ints) -> Floats:
         """The p-value of that share.
 
         For Gaussian data it is Beta, which is the F test. Otherwise it is the Beta law with the
         same mean, and the variance that kurtosis gives it (Box and Watson 1962).
         """
-        shares, basis = self.explained(labels, own)
+        shares, basis = self.explained(clusters, own)
         q, m, leverages = basis.shape[1], self.dof, np.square(basis).sum(axis=1)
         if not 0 < q < m:
             return np.ones(len(shares))
@@ -69,9 +78,9 @@ class GeneTests:
         total = np.maximum((m / 2 + 1) / widening - 1, 0.5)
         return special.betainc(total * (1 - q / m), total * q / m, 1 - shares)
 
-    def one_against_rest(self, indicators: Floats, own: Ints | slice) -> Contrast:
+    def one_against_rest(self, clusters: Projection, own: Ints | slice) -> Contrast:
         """Two-sided tests, whose long tail is that of a Gamma law with the right skewness."""
-        members, products = self._project(indicators, own)
+        members, products = clusters.members, clusters.products[own]
         lengths = np.linalg.norm(members, axis=0)
         lengths[lengths < 1e-3] = np.inf  # the cluster is all samples, or a covariate
         cosines = (products / lengths / np.sqrt(self.squares[own])[:, None]).clip(-1, 1)

@@ -17,15 +17,12 @@ POWER = 12  # of the random walk, which spreads its top eigenvalues apart for La
 
 def nearest(points: Floats, among: Floats, count: int, context: Context) -> Ints:
     """For each point, so many of the nearest of the others, nearest first."""
-    # |a - b|^2 = |a|^2 - 2 (a, 1).(b, -|b|^2/2)
-    right = np.c_[-among, np.square(among).sum(axis=1) / 2].T.copy()
-
-    def search(rows: slice) -> Ints:
-        distances = np.c_[points[rows], np.ones(rows.stop - rows.start)] @ right
-        return context.loops.smallest_in_rows(distances, count)
-
-    parts = spans(len(points), BLOCK_CELLS // 4 // len(among))
-    return np.concatenate(run_tasks(search, parts, context.workers))
+    found = run_tasks(
+        lambda rows: context.loops.nearest(points[rows], among, count)[0],
+        spans(len(points), BLOCK_CELLS // len(among)),
+        context.workers,
+    )
+    return np.concatenate(found)
 
 
 class Graph:

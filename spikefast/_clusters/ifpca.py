@@ -11,7 +11,7 @@ from spikefast._clusters import markers
 from spikefast._clusters.embedding import EMBEDDINGS, Embedding, embed
 from spikefast._clusters.error import clustering_error
 from spikefast._clusters.kmeans import in_order, kmeans
-from spikefast._clusters.partition import is_one_cloud, partition, rank_numbers
+from spikefast._clusters.partition import Cloud, is_one_cloud
 from spikefast._clusters.result import STANDS_OUT, Clustering
 from spikefast._clusters.screen_crossfit import crossfit_screen
 from spikefast._clusters.screen_ks import ks_screen
@@ -288,13 +288,13 @@ def _choose_number(study: Study) -> tuple[int, Records]:
 
     It is 1 if no component stands out, or if the clusters are only slices of one cloud.
     """
-    points, context = study.scores(None, None), study.matrix.context
-    points /= abs(points).max() or 1
-    ranked, best = rank_numbers(points, study.count.n_spikes, context), 1
+    n_spikes = study.count.n_spikes
+    cloud = Cloud(study.scores(None, n_spikes), study.matrix.context)
+    ranked, best = cloud.rank_numbers(n_spikes), 1
     for number in range(ranked.n_clusters[0], 1, -1):
-        labels = partition(points, number, context)
+        labels = cloud.partition(number)
         if not study.follows_covariates(labels):
-            best = 1 if is_one_cloud(points, labels) else number
+            best = 1 if is_one_cloud(cloud.points, labels) else number
             break
     order = np.argsort(ranked.n_clusters != best, kind="stable")
     return best, frozen(ranked[order].view(np.recarray))
@@ -306,14 +306,13 @@ def _cluster_on(
     """The embedding of these genes, and its labels."""
     matrix, context = study.matrix, study.matrix.context
     if settings["embedding"] == "pca":
-        points = study.scores(np.isin(np.arange(matrix.shape[1]), genes), n_clusters)
+        is_used = np.isin(np.arange(matrix.shape[1]), genes)
+        points = study.scores(is_used, study.n_components(n_clusters))
     else:
         points = embed(matrix, np.sort(genes), study.depths, settings["embedding"], n_clusters)
-    unit = points / (abs(points).max() or 1)
+    cloud = Cloud(points, context)
     if settings["partition"] == "graph":
-        labels = partition(unit, n_clusters, context)
+        labels = cloud.partition(n_clusters)
     else:
-        labels = kmeans(
-            unit, n_clusters, settings["n_restarts"], np.random.default_rng(context.key())
-        )
+        labels = kmeans(cloud.points, n_clusters, settings["n_restarts"], context)
     return points, in_order(labels[study.firsts] if len(labels) == len(study.firsts) else labels)

@@ -1,19 +1,18 @@
 """k-means with restarts. scipy's own lacks either a stopping rule or k-means++ starts."""
 
 import numpy as np
-from scipy.cluster.vq import vq
 
 from spikefast._runtime.arrays import Floats, Ints
-from spikefast._runtime.blas import serial_blas
+from spikefast._runtime.context import Context
 
 MAX_ITER = 300
 
 
-def kmeans(points: Floats, n_clusters: int, n_restarts: int, rng: np.random.Generator) -> Ints:
+def kmeans(points: Floats, n_clusters: int, n_restarts: int, context: Context) -> Ints:
     """The labels of the tightest result."""
-    with serial_blas():
-        runs = (lloyd(points, _spread_out(points, n_clusters, rng)) for _ in range(n_restarts))
-        labels, _ = min(runs, key=lambda run: run[1])
+    points, rng = np.ascontiguousarray(points), np.random.default_rng(context.key())
+    runs = (lloyd(points, _spread_out(points, n_clusters, rng), context) for _ in range(n_restarts))
+    labels, _ = min(runs, key=lambda run: run[1])
     return in_order(labels)
 
 
@@ -34,16 +33,16 @@ def _spread_out(points: Floats, count: int, rng: np.random.Generator) -> Floats:
     return points[chosen]
 
 
-def lloyd(points: Floats, centres: Floats) -> tuple[Ints, float]:
+def lloyd(points: Floats, centres: Floats, context: Context) -> tuple[Ints, float]:
     before = np.inf
     for _ in range(MAX_ITER):
-        labels, distances = vq(points, centres, check_finite=False)
-        if (total := float(distances @ distances)) >= before * (1 - 1e-6):
+        labels, squares = (found[:, 0] for found in context.loops.nearest(points, centres, 1))
+        if (total := float(squares.sum())) >= before * (1 - 1e-6):
             break
         before, sizes = total, np.bincount(labels, minlength=len(centres))
         centres = cluster_means(points, labels, len(centres))
         if not sizes.all():  # an empty cluster restarts at the worst-served point
-            centres[sizes.argmin()] = points[distances.argmax()]
+            centres[sizes.argmin()] = points[squares.argmax()]
     return labels, total
 
 

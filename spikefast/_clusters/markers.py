@@ -50,11 +50,14 @@ class Heatmap(NamedTuple):
 
 def find_markers(study: Study, labels: Ints, n_clusters: int) -> MarkerTests:
     """A gene must pass both on these clusters and on their likenesses in its own fold."""
-    size = labels.max() + 1
-    final = study.tests.one_against_rest(np.eye(size)[labels], slice(None))
+    size, tests = labels.max() + 1, study.tests
+    theirs = study.folds(n_clusters) if size > 1 else []
+    likenesses = [_likenesses(fold.labels, labels)[fold.labels] for fold in theirs]
+    ours, *others = tests.project([np.eye(size)[labels], *likenesses])
+    final = tests.one_against_rest(ours, slice(None))
     pvalues = np.ones(final.pvalues.shape)
-    for own, theirs in study.folds(n_clusters) if size > 1 else ():
-        found = study.tests.one_against_rest(_likenesses(theirs, labels)[theirs], own)
+    for (own, _), clusters in zip(theirs, others, strict=True):
+        found = tests.one_against_rest(clusters, own)
         agrees = found.statistics * final.statistics[own] > 0
         pvalues[own] = np.where(agrees, np.maximum(found.pvalues, final.pvalues[own]), 1)
     folds = _log2_folds(study, final.differences, labels)

@@ -1,5 +1,6 @@
 """From the samples' scores to clusters, and to their number. See docs/methods/clustering.md."""
 
+from collections.abc import Callable
 from operator import itemgetter
 
 import numpy as np
@@ -10,7 +11,9 @@ from spikefast._clusters.graph import OWN_SCALE, Graph, nearest
 from spikefast._clusters.kmeans import cluster_means, kmeans, lloyd
 from spikefast._runtime.arrays import Floats, Ints, Records, records
 from spikefast._runtime.context import Context
+from spikefast._runtime.threads import run_tasks
 
+THREADED = 500  # with fewer samples, threads that partition only wait for the interpreter
 LANDMARKS = 3000  # the graph is of so many samples at most, and the rest are classified
 MOST_CLUSTERS = 47  # that are chosen unasked
 NEIGHBOURS, FEWEST_NEIGHBOURS = 10, 5
@@ -26,48 +29,79 @@ CLEANER = 5  # a partition whose cut is so many times smaller has a shape that n
 APART, APART_BY_CHANCE = 3.2, 4.4
 
 
-def partition(points: Floats, n_clusters: int, context: Context) -> Ints:
-    """Spectral clustering and k-means each propose, and the graph judges.
+class Cloud:
+    """The samples' scores at a unit scale, their landmarks, and the graphs of those."""
 
-    The first copes with unequal sizes and shapes, and the second with small or diffuse classes.
-    Both place the borders better after a discriminant analysis.
-    """
-    if n_clusters == 1:
-        return np.zeros(len(points), np.intp)
-    rng = np.random.default_rng(context.key())
-    chosen = _landmarks(points, rng)
-    graph = _graph(chosen, n_clusters, context)
-    islands = graph.islands()
-    if islands.max() + 1 == n_clusters and np.bincount(islands).min() > OWN_SCALE:
-        return _extended(points, chosen, islands, context)
-    spectral = _labels_from_vectors(graph.spectrum(n_clusters, ADDED)[1])
-    restarts = int(np.clip(3 * LANDMARKS // len(chosen), 3, 12))
-    proposals = kmeans(chosen[:, : n_clusters + 2], n_clusters, restarts, rng), spectral
+    def __init__(self, points: Floats, context: Context) -> None:
+        self.points, self.context = points / (abs(points).max() or 1), context
+        self._graphs: dict[int, Graph] = {}
+        self._chosen = self.points
+        if len(points) > LANDMARKS:
+            rng = np.random.default_rng(context.key())
+            self._chosen = self.points[np.sort(rng.choice(len(points), LANDMARKS, False))]
 
-    def merit(labels: Ints) -> tuple[int, float]:
-        # Where both cut next to nothing, the graph cannot judge, and k-means comes first.
-        return -len(np.unique(labels)), max(graph.normalised_cut(labels), NO_CUT)
+    def partition(self, n_clusters: int) -> Ints:
+        """Spectral clustering and k-means each propose, and the graph judges.
 
-    refined = [_refined(chosen, labels) for labels in proposals]
-    (n_missing, cut), best = min(((merit(labels), labels) for labels in refined), key=itemgetter(0))
-    if merit(spectral) < (n_missing, cut / CLEANER):
-        return _extended(points, chosen, spectral, context)
-    return best if len(chosen) == len(points) else _classified(points, chosen, best)
+        The first copes with unequal sizes and shapes, and the second with small or diffuse classes.
+        Both place the borders better after a discriminant analysis.
+        """
+        points, chosen = self.points, self._chosen
+        if n_clusters == 1:
+            return np.zeros(len(points), np.intp)
+        graph = self._graph(n_clusters)
+        islands = graph.islands()
+        if islands.max() + 1 == n_clusters and np.bincount(islands).min() > OWN_SCALE:
+            return self._extended(islands)
+        restarts = int(np.clip(3 * LANDMARKS // len(chosen), 3, 12))
+        proposers: tuple[Callable[[], Ints], ...] = (
+            lambda: kmeans(chosen[:, : n_clusters + 2], n_clusters, restarts, self.context),
+            lambda: _labels_from_vectors(graph.spectrum(n_clusters, ADDED)[1], self.context),
+        )
+        workers = self.context.workers if len(points) > THREADED else 1
+        _, spectral = proposals = run_tasks(lambda propose: propose(), proposers, workers)
 
+        def merit(labels: Ints) -> tuple[int, float]:
+            # Where both cut next to nothing, the graph cannot judge, and k-means comes first.
+            return -len(np.unique(labels)), max(graph.normalised_cut(labels), NO_CUT)
 
-def rank_numbers(points: Floats, n_spikes: int, context: Context) -> Records:
-    """Each number of clusters, best first, by how far the graph's spectrum jumps after it.
+        refined = [_refined(chosen, labels) for labels in proposals]
+        (n_missing, cut), best = min(
+            ((merit(labels), labels) for labels in refined), key=itemgetter(0)
+        )
+        if merit(spectral) < (n_missing, cut / CLEANER):
+            return self._extended(spectral)
+        return best if chosen is points else _classified(points, chosen, best)
 
-    K clusters give the Laplacian K small eigenvalues. The score is the next one over the last.
-    """
-    chosen = _landmarks(points, np.random.default_rng(context.key()))
-    most = min(max(n_spikes + 2, NEIGHBOURS), MOST_CLUSTERS, len(chosen) // 2) * (n_spikes > 0)
-    scores = np.ones(1)
-    if most > 1:
-        values = _graph(chosen, 1, context).spectrum(most + 1, ADDED_TO_CHOOSE)[0]
-        scores = np.r_[1, values[2:] / values[1:-1]]
-    order = np.argsort(-scores, kind="stable")
-    return records({"n_clusters": order + 1, "score": scores[order]})
+    def rank_numbers(self, n_spikes: int) -> Records:
+        """Each number of clusters, best first, by how far the graph's spectrum jumps after it.
+
+        K clusters give the Laplacian K small eigenvalues. The score is the next one over the last.
+        """
+        most = min(max(n_spikes + 2, NEIGHBOURS), MOST_CLUSTERS, len(self._chosen) // 2)
+        scores = np.ones(1)
+        if most > 1 and n_spikes:
+            values = self._graph(1).spectrum(most + 1, ADDED_TO_CHOOSE)[0]
+            scores = np.r_[1, values[2:] / values[1:-1]]
+        order = np.argsort(-scores, kind="stable")
+        return records({"n_clusters": order + 1, "score": scores[order]})
+
+    def _graph(self, n_clusters: int) -> Graph:
+        """A neighbourhood is about a third of a cluster, and never more than one."""
+        n = len(self._chosen)
+        size = n / n_clusters
+        count = int(
+            min(np.clip(size / 3, FEWEST_NEIGHBOURS, NEIGHBOURS), max(min(size, n / 2) - 1, 1))
+        )
+        if count not in self._graphs:
+            self._graphs[count] = Graph(self._chosen, count, self.context)
+        return self._graphs[count]
+
+    def _extended(self, labels: Ints) -> Ints:
+        """Every sample takes the label of its nearest landmark."""
+        if self._chosen is not self.points:
+            labels = labels[nearest(self.points, self._chosen, 1, self.context)[:, 0]]
+        return labels.astype(np.intp)
 
 
 def is_one_cloud(points: Floats, labels: Ints) -> bool:
@@ -84,33 +118,11 @@ def is_one_cloud(points: Floats, labels: Ints) -> bool:
     return bool(connected_components(touch, directed=False)[0] == 1)
 
 
-def _landmarks(points: Floats, rng: np.random.Generator) -> Floats:
-    if len(points) <= LANDMARKS:
-        return points
-    return points[np.sort(rng.choice(len(points), LANDMARKS, replace=False))]
-
-
-def _extended(points: Floats, chosen: Floats, labels: Ints, context: Context) -> Ints:
-    """Every sample takes the label of its nearest landmark."""
-    if len(chosen) == len(points):
-        return labels.astype(np.intp)
-    return labels[nearest(points, chosen, 1, context)[:, 0]].astype(np.intp)
-
-
-def _graph(points: Floats, n_clusters: int, context: Context) -> Graph:
-    """A neighbourhood is about a third of a cluster, and never more than one."""
-    size = len(points) / n_clusters
-    count = min(
-        np.clip(size / 3, FEWEST_NEIGHBOURS, NEIGHBOURS), max(min(size, len(points) / 2) - 1, 1)
-    )
-    return Graph(points, int(count), context)
-
-
-def _labels_from_vectors(vectors: Floats) -> Ints:
+def _labels_from_vectors(vectors: Floats, context: Context) -> Ints:
     """k-means of the directions, from the most nearly orthogonal (Damle, Minden and Ying 2019)."""
     directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-30)
     starts = linalg.qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
-    return np.unique(lloyd(directions, directions[starts])[0], return_inverse=True)[1]
+    return np.unique(lloyd(directions, directions[starts], context)[0], return_inverse=True)[1]
 
 
 def _refined(points: Floats, labels: Ints) -> Ints:

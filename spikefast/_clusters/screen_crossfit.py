@@ -16,9 +16,12 @@ SMALLEST_PVALUE = 1e-10
 
 def crossfit_screen(study: Study, n_clusters: int) -> Screen:
     pvalues, scores = np.ones(len(study.genes)), np.zeros(len(study.genes))
-    # The genes are ordered by the plain share of their variance, with all samples alike.
-    plain = GeneTests(study.view.view(weights=None), study.genes)
-    for own, labels in study.folds(n_clusters):
-        pvalues[own] = study.tests.any_difference(labels, own)
-        scores += plain.explained(labels, slice(None))[0]
+    if folds := study.folds(n_clusters):
+        indicators = [np.eye(labels.max() + 1)[labels] for _, labels in folds]
+        for (own, _), clusters in zip(folds, study.tests.project(indicators), strict=True):
+            pvalues[own] = study.tests.any_difference(clusters, own)
+        # The genes are ordered by the plain share of their variance, with all samples alike.
+        plain = GeneTests(study.view.view(weights=None), study.genes)
+        for clusters in plain.project(indicators):
+            scores += plain.explained(clusters, slice(None))[0]
     return Screen(pvalues.clip(SMALLEST_PVALUE), scores)

@@ -1,7 +1,7 @@
 """One table on its way to clusters: what every screen is given, and what it gives back."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil, log
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spikefast._clusters.contrasts import GeneTests
-from spikefast._clusters.partition import partition
+from spikefast._clusters.partition import THREADED, Cloud
 from spikefast._decomposition.decomposition import rough_scores
 from spikefast._decomposition.prepare import Prepared
 from spikefast._matrix.matrix import Matrix
@@ -17,12 +17,12 @@ from spikefast._runtime.arrays import Floats, Ints, Mask
 from spikefast._runtime.threads import run_tasks
 from spikefast._spikes.count import Rule
 from spikefast._spikes.result import SpikeCount
+from spikefast._spikes.suspects import with_suspects
 
 # A cluster that fills only a line or a plane falls apart in a graph of neighbours. A few
 # components of noise round it off.
 FEWEST_COMPONENTS = 6
 N_FOLDS = 4
-THREADED = 500  # with fewer samples, threads that partition only wait for the interpreter
 
 
 class Screen(NamedTuple):
@@ -33,6 +33,13 @@ class Screen(NamedTuple):
     """Larger for a more promising gene, on one scale for all. They order equal p-values."""
     shared_draws: int | None = None
     """How many simulated values there were, if all genes were read against the same ones."""
+
+
+class Fold(NamedTuple):
+    own: Ints
+    """Its places among the tested genes."""
+    labels: Ints
+    """The clusters that were made without it."""
 
 
 @dataclass(eq=False)
@@ -48,7 +55,7 @@ class Study:
     """For each of the user's samples, the row of `matrix` that is the first copy of it."""
     n_sim: int | None = None
     executor: Executor | None = None
-    _folds: dict[int, list[tuple[Ints, Ints]]] = field(default_factory=dict)
+    _folds: dict[int, list[Fold]] = field(default_factory=dict)
 
     @property
     def rows(self) -> Ints:
@@ -66,7 +73,7 @@ class Study:
 
     @cached_property
     def count(self) -> SpikeCount:
-        return Rule(self.matrix.context).count(self.prepared)
+        return with_suspects(Rule(self.matrix.context).count(self.prepared), self.prepared)
 
     @cached_property
     def view(self) -> Matrix:
@@ -76,15 +83,16 @@ class Study:
             return matrix
         return matrix.view(scales=(matrix.feature_scales > 0).astype(float))
 
-    def scores(self, genes: Mask | None, n_clusters: int | None) -> Floats:
-        """Principal component scores from these genes alone, each sample on its own scale.
+    def n_components(self, n_clusters: int) -> int:
+        """K clusters need K - 1 components, but the first may tell of other things.
 
-        K clusters need K - 1 components, but the first may tell of other things. Far more than
-        that only describe the differences within the clusters.
+        Far more than that only describe the differences within the clusters.
         """
-        view, n, size = self.view, self.matrix.shape[0], self.count.n_spikes
-        if n_clusters is not None:
-            size = int(np.clip(size, n_clusters, 2 * n_clusters + 4))
+        return int(np.clip(self.count.n_spikes, n_clusters, 2 * n_clusters + 4))
+
+    def scores(self, genes: Mask | None, size: int) -> Floats:
+        """About so many principal components of these genes alone, each sample on its own scale."""
+        view, n = self.view, self.matrix.shape[0]
         n_genes = len(self.genes) if genes is None else int(np.count_nonzero(genes))
         size = min(max(size, FEWEST_COMPONENTS), n - 1, max(n_genes, 1))
         if genes is not None:
@@ -109,30 +117,30 @@ class Study:
         chance = (labels.max() ** 0.5 + basis.shape[1] ** 0.5) ** 2 / len(labels)
         return bool(explained > 0.5 + chance)
 
-    def folds(self, n_clusters: int) -> list[tuple[Ints, Ints]]:
-        """For each fold: its places among the tested genes, and the clusters made without it.
-
-        Genes are dealt out by their variance, so neither a seed nor their order matters.
-        """
+    def folds(self, n_clusters: int) -> list[Fold]:
+        """Genes are dealt out by their variance, so neither a seed nor their order matters."""
         if n_clusters > 1 and n_clusters not in self._folds:
-            probe = np.random.default_rng(0).standard_normal((self.matrix.shape[0], 1))
-            keys = self.view.transposed_times(probe)[:, 0], self.view.moments.variances
+            n, context, size = (
+                self.matrix.shape[0],
+                self.matrix.context,
+                self.n_components(n_clusters),
+            )
+            probe = np.random.default_rng(0).standard_normal((n, 1))
+            keys = self.view.transposed_times(probe, True)[:, 0], self.view.moments.variances
             order = np.lexsort(
                 [(k / (abs(k).max() or 1)).astype(np.float32)[self.genes] for k in keys]
             )
-            owns, points = [order[k::N_FOLDS] for k in range(N_FOLDS)], []
-            for own in owns:
+
+            def cluster(own: Ints) -> Fold:
                 others = np.ones(len(self.tested), bool)
                 others[self.genes[own]] = False
-                points.append(self.scores(others, n_clusters))
-            context = self.matrix.context
+                points = self.scores(others, size)
+                return Fold(own, Cloud(points, context).partition(n_clusters))
 
-            def cluster(scores: Floats) -> Ints:
-                unit = scores / (abs(scores).max() or 1)
-                return partition(unit, n_clusters, replace(context, workers=1))
-
-            labels = run_tasks(cluster, points, context.workers if len(points[0]) > THREADED else 1)
-            self._folds[n_clusters] = list(zip(owns, labels, strict=True))
+            owns = [order[k::N_FOLDS] for k in range(N_FOLDS)]
+            self._folds[n_clusters] = run_tasks(
+                cluster, owns, context.workers if n > THREADED else 1
+            )
         return self._folds.get(n_clusters, [])
 
 

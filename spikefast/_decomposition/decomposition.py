@@ -8,7 +8,7 @@ import numpy as np
 from spikefast._decomposition.lanczos import WIDTH, BlockLanczos, leading_pairs
 from spikefast._matrix.inputs import as_matrix
 from spikefast._matrix.matrix import Matrix
-from spikefast._runtime.arrays import Floats
+from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.checks import check_cells, check_count, check_flag
 from spikefast._runtime.context import Backend, Context
 
@@ -116,6 +116,13 @@ class Decomposition:
         with self.context.active():
             values = self.values(count, TIGHT)
             return values[:count], (self._direct or self._solver).vectors(count)
+
+    def loadings(self, count: int, features: Ints) -> Floats:
+        """Some rows of the right singular vectors, for less than all of them would cost."""
+        if self._components is not None or not self.is_wide or self.matrix.is_sparse:
+            return self.components(count).right[features]
+        squares, vectors = self.leading(count)
+        return self.matrix.select(features).transposed_times(vectors) * _inverse_roots(squares)
 
     def values(self, count: int, tolerance: float = 1.0, slack: float = 0.0) -> Floats:
         """At least so many of the largest eigenvalues, and any more that are known.

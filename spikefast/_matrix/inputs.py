@@ -77,7 +77,7 @@ def _dense_values(matrix: Any) -> NDArray[Any]:
 
 
 def refuse_non_numbers(frame: Any) -> None:
-    for position, dtype in enumerate(frame.dtypes):
+    for position, dtype in enumerate(frame.dtypes.to_numpy()):
         if dtype.kind not in "biufc":
             held = frame.iloc[:, position].dropna().astype(object)
             if kinds := {type(cell) for cell in held if not _is_number(cell)}:

@@ -36,25 +36,29 @@ def choose_transform(matrix: Matrix) -> Literal["log10", "log-normalize"] | None
     some = some_samples(matrix)
     if matrix.shape[1] < FEWEST_POSITIONS or not some.min() >= 0:
         return None
-    low, high = matrix.extent
-    if not (low >= 0 and LARGEST_GENOTYPE < high <= LARGEST_COUNT and some.any()):
-        return None
     some = some[some.any(axis=1)].astype(float)
+    if not (some.size and some.max() <= LARGEST_COUNT):
+        return None
+    is_whole = bool((some == np.rint(some)).all())
+    by_feature, by_sample = (_spread(some.sum(axis=axis)) for axis in (0, 1))
+    if not (is_whole or by_feature > 1):  # estimated or scaled counts have genes of every size
+        return None
+    low, high = matrix.extent
+    if not (low >= 0 and LARGEST_GENOTYPE < high <= LARGEST_COUNT):
+        return None
     # Ratings and pixels pile up at their ceiling, where counts trail off.
     if np.count_nonzero(some == high) > max(2, np.count_nonzero(some) / 100):
         return None
     if _has_a_ceiling(some):
         return None
-    is_whole = bool((some == np.rint(some)).all())
     if is_whole and _is_smooth(np.log1p(some)):
         return "log10"
-    by_feature, by_sample = (_spread(some.sum(axis=axis)) for axis in (0, 1))
     if is_whole:  # rounded measurements are all of one size, or vary too little
         is_uneven = by_feature > 0.4 or by_sample > 0.1
         is_counts = some.shape[1] >= FEWEST_GENES and is_uneven and _varies_as_counts(some)
-    else:  # estimated or scaled counts have genes of every size
+    else:
         fewest = FEWEST_ESTIMATED if np.mean(some == np.rint(some)) > 0.01 else FEWEST_SCALED
-        is_counts = some.shape[1] >= fewest and by_feature > 1 and not _looks_logged(matrix, some)
+        is_counts = some.shape[1] >= fewest and not _looks_logged(matrix, some)
     return "log-normalize" if is_counts else None
 
 
@@ -107,7 +111,8 @@ def _has_a_ceiling(some: Floats) -> bool:
 
 
 def _spread(sums: Floats) -> float:
-    return float(sums.std() / sums.mean())
+    shares = sums / sums.max()
+    return float(shares.std() / shares.mean())
 
 
 def _is_smooth(logs: Floats) -> bool:

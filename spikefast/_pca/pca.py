@@ -21,6 +21,7 @@ from spikefast._runtime.streams import Seed
 from spikefast._runtime.text import plural, some_of
 from spikefast._spikes.count import Rule
 from spikefast._spikes.result import SpikeCount
+from spikefast._spikes.suspects import with_suspects
 from spikefast._theory.family import Noise
 
 if TYPE_CHECKING:
@@ -262,7 +263,7 @@ def _components(prepared: Prepared, count: SpikeCount, size: int) -> PrincipalCo
         scores=frozen(left * np.sqrt(squares) / weights),
         components=frozen(np.ascontiguousarray(right.T)),
         explained_variance=frozen(squares / prepared.divisor),
-        count=count,
+        count=with_suspects(count, prepared),
         mean=frozen(mean),
         scales=frozen(matrix.feature_scales),
         sample_names=matrix.sample_names,

@@ -57,7 +57,8 @@ def run_tasks(
             checkpoint()
             results[place] = job(task)
 
-    def help_out(watched: tuple[threading.Event, ...]) -> None:
+    def help_out(pool: ThreadPoolExecutor, watched: tuple[threading.Event, ...]) -> None:
+        _team.set(pool)  # tasks within tasks go to any thread of the same team that is free
         _watched.set((*watched, stop))
         try:
             with serial_blas():
@@ -76,7 +77,7 @@ def run_tasks(
         helpers = []
         try:
             for _ in range(n_helpers):
-                helpers.append(pool.submit(help_out, _watched.get()))
+                helpers.append(pool.submit(help_out, pool, _watched.get()))
             work()
             for helper in helpers:
                 if not helper.cancel():

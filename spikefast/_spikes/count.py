@@ -19,7 +19,7 @@ from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
 from spikefast._spikes import calibrated, paper
 from spikefast._spikes.result import SpikeCount
-from spikefast._spikes.suspects import describe_suspects
+from spikefast._spikes.suspects import with_suspects
 from spikefast._theory.family import Family, Noise, check_noise
 from spikefast._theory.gamma import PAPER_QUANTILE
 from spikefast._theory.tracy_widom import relative_scale
@@ -113,7 +113,7 @@ def count_spikes(
         prepared = counter.prepare(data, center, transform, covariates, equalize)
         if prepared.decomposition.max_rank <= LARGEST_WHOLE and not prepared.matrix.is_stored:
             prepared.decomposition.eigenvalues()
-        return counter.count(prepared)
+        return with_suspects(counter.count(prepared), prepared)
 
 
 class Rule:
@@ -160,7 +160,7 @@ class Rule:
             if verdict.n_needed > n_known:
                 continue
             if not (doubt := calibrated.largest_doubt(verdict, parts.errors(n_known))):
-                return replace(result, remarks=describe_suspects(prepared, result.n_spikes))
+                return result
             slack = doubt / 3
 
     def count_spectrum(self, spectrum: Spectrum) -> SpikeCount:

@@ -1,5 +1,7 @@
 """Spikes that are real, but may not be what the user is after."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spikefast._decomposition.prepare import Prepared
@@ -8,22 +10,28 @@ from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.chunk import Chunk
 from spikefast._runtime.text import some_of
+from spikefast._spikes.result import SpikeCount
 
 MOSTLY = 0.5  # a spike is what holds or explains over half of it
 MOST_EXAMINED = 64  # spikes: the vectors of a long run would cost more than its count
 
 
-def describe_suspects(prepared: Prepared, n_spikes: int) -> tuple[str, ...]:
-    """Notes on spikes that are one feature, or that follow depth. Most data are cleared cheaply."""
-    matrix, parts, count = prepared.matrix, prepared.decomposition, min(n_spikes, MOST_EXAMINED)
+def with_suspects(result: SpikeCount, prepared: Prepared) -> SpikeCount:
+    """Adds notes on spikes that are one feature, or that follow depth."""
+    matrix, parts, count = (
+        prepared.matrix,
+        prepared.decomposition,
+        min(result.n_spikes, MOST_EXAMINED),
+    )
     if count == 0 or prepared.transform.name not in (None, "log10"):
-        return ()
+        return result
     notes = []
-    widest = matrix.moments.variances.max() * matrix.shape[0]
-    if matrix.shape[1] > 2 and widest > MOSTLY * parts.values(count, slack=1)[count - 1]:
-        shares = np.square(parts.components(count).right)
+    least = MOSTLY * parts.values(count, slack=1)[count - 1]
+    wide = np.flatnonzero(matrix.moments.variances * matrix.shape[0] > least)
+    if matrix.shape[1] > 2 and len(wide):
+        shares = np.square(parts.loadings(count, wide))
         lone = np.flatnonzero(shares.max(axis=0) > MOSTLY)
-        if named := [f"{k + 1} ({matrix.feature(shares[:, k].argmax())})" for k in lone]:
+        if named := [f"{k + 1} ({matrix.feature(wide[shares[:, k].argmax()])})" for k in lone]:
             notes.append(
                 f"Each of these spikes is mostly a single feature, in brackets: {some_of(named)}. "
                 'If the features are in different units, use transform="standardize".'
@@ -36,7 +44,7 @@ def describe_suspects(prepared: Prepared, n_spikes: int) -> tuple[str, ...]:
                 f"Spike {shares.argmax() + 1} follows depth: the number of features detected in "
                 "each sample. If these are normalized counts, pass the raw counts instead."
             )
-    return tuple(notes)
+    return replace(result, remarks=tuple(notes))
 
 
 def _n_detected(matrix: Matrix) -> Floats | None:

@@ -14,6 +14,7 @@ import numpy as np
 from spikefast._runtime.checks import check_choice
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import some_of
+from spikefast._runtime.threads import resolve_workers
 from spikefast.io import _files as files
 from spikefast.io import _single_cell as single_cell
 from spikefast.io._table import Table
@@ -33,6 +34,7 @@ def read_matrix(
     decimal: str | None = None,
     layer: str | None = None,
     feature_type: str | None = "Gene Expression",
+    workers: int | None = None,
 ) -> Any:
     """Read a samples x features matrix, or say clearly why it cannot be read.
 
@@ -54,6 +56,8 @@ def read_matrix(
         The layer of an AnnData that becomes its X, or "raw".
     feature_type
         The single-cell features to keep, or None for all.
+    workers
+        With 1, a text table is parsed on the calling thread, and else on pyarrow's own.
 
     Returns
     -------
@@ -70,6 +74,7 @@ def read_matrix(
     6
     """
     path = Path(path)
+    workers = resolve_workers(workers)
     path.stat()  # a missing file is reported as such, whatever the reader
     check_choice("decimal", decimal, (None, ".", ","))
     named = ([names] if isinstance(names, str) else names for names in (drop_columns, keep_columns))
@@ -98,7 +103,7 @@ def read_matrix(
             return cells.T if features_in_rows is False else cells
         if path.suffix.lower() == ".npy":
             return _read_npy(path, bool(features_in_rows))
-        return _read_samples(path, options) if path.is_dir() else _read_text(path, options)
+        return (_read_samples if path.is_dir() else _read_text)(path, options, workers)
     except FAULTS as error:
         is_gzip = not isinstance(error, ValueError | csv.Error)
         cause = f"the gzip data are truncated or damaged ({error})" if is_gzip else error
@@ -159,8 +164,8 @@ def describe_reading(data: Any) -> str:
     return "; ".join(parts)
 
 
-def _read_text(path: Path, options: Options) -> Any:
-    return read_table(Table(files.read_bytes(path)), options, _sample_name(path))
+def _read_text(path: Path, options: Options, workers: int) -> Any:
+    return read_table(Table(files.read_bytes(path), workers), options, _sample_name(path))
 
 
 def _sample_name(path: Path) -> str:
@@ -196,12 +201,12 @@ def _is_one_sample(path: Path) -> bool:
     return bool(table.format.counts) or n_samples == 1
 
 
-def _read_samples(folder: Path, options: Options) -> Any:
+def _read_samples(folder: Path, options: Options, workers: int) -> Any:
     """A folder of one-sample files, each named by its file."""
     frames: dict[str, Any] = {}
     for path in _text_files(folder):
         try:
-            frame, name = _read_text(path, options), _sample_name(path)
+            frame, name = _read_text(path, options, workers), _sample_name(path)
         except FAULTS as error:
             raise ValueError(f"{path.name}: {error}") from error
         other, first = next(iter(frames.items()), (name, frame))

@@ -9,7 +9,6 @@ from io import BytesIO
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-from spikefast._runtime.blas import host_threads
 from spikefast._runtime.extras import require
 from spikefast.io import _formats as known
 
@@ -62,8 +61,8 @@ def find_separator(probe: list[Line]) -> str:
 class Table:
     """`names` has one for each column of the body, which is the lines after `header`."""
 
-    def __init__(self, content: bytes) -> None:
-        self.content, above, probe = content, [], []
+    def __init__(self, content: bytes, workers: int = 1) -> None:
+        self.content, self.workers, above, probe = content, workers, [], []
         for line in lines_of(content):
             above.append(line)
             probe += [line] * (not line.is_comment)
@@ -155,13 +154,12 @@ class Table:
 
     def _read(self, body: Any, separator: str, as_text: Sequence[int]) -> Any:
         pa, parser = require("pyarrow", extra="io"), require("pyarrow.csv", extra="io")
-        n_threads = host_threads()
         return parser.read_csv(
             pa.py_buffer(body),
             parser.ReadOptions(
                 column_names=list(map(str, range(len(self.names)))),
-                use_threads=n_threads > 1,
-                block_size=min(max(len(body) // n_threads + 1, 2**20, 32 * len(self.names)), 2**26),
+                use_threads=self.workers > 1,
+                block_size=min(max(2**21, 256 * len(self.names)), 2**28),
             ),
             parser.ParseOptions(delimiter=separator, quote_char=separator != UNIT and '"'),
             parser.ConvertOptions(  # "NA" is a name, or a fault to report

@@ -4,7 +4,7 @@ The loops that make a first pass over dense cells take an array instead, so that
 block of the user's own. Each of its rows must be contiguous.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
 import numpy as np
@@ -137,28 +137,6 @@ def _sparse_squares(
             for k in range(starts[i], starts[i + 1]):
                 total += factors[columns[k]] * cells[k] * cells[k]
             out[i] += total
-
-
-def smallest_in_rows(const double[:, ::1] values, Py_ssize_t count):
-    """The places of each row's smallest values, in ascending order."""
-    result = np.zeros((values.shape[0], count), np.intp)
-    cdef Py_ssize_t[:, ::1] places = result
-    cdef double[::1] kept = np.empty(count)
-    cdef Py_ssize_t i, j, k
-    cdef double worst
-    with nogil:
-        for i in range(values.shape[0]):
-            worst = INFINITY
-            kept[:] = worst
-            for j in range(values.shape[1]):
-                if values[i, j] < worst:
-                    k = count - 1
-                    while k > 0 and kept[k - 1] > values[i, j]:
-                        kept[k], places[i, k] = kept[k - 1], places[i, k - 1]
-                        k -= 1
-                    kept[k], places[i, k] = values[i, j], j
-                    worst = kept[count - 1]
-    return result
 
 
 def empty_lanes(Py_ssize_t rows):

@@ -24,15 +24,21 @@ def dense_gram(read: Reader, shape: tuple[int, int], workers: int) -> Floats:
     # A small Gram matrix is summed from parts, which threads build with no waiting on each other.
     worthwhile = (order**2 * length / FLOPS_UNIT) ** (1 / 3)
     n_parts = 2 ** int(np.log2(max(min(2 * BLOCK_CELLS / order**2, worthwhile, 8), 1)))
+    stripes, stretch = (
+        spans(length, -(-length // n_parts)),
+        max(BLOCK_CELLS // n_parts // order, 256),
+    )
+    # Each part's sum, and under it room for a block. One array gets huge pages.
+    rooms = np.zeros((len(stripes), order + min(stretch, length), order))
 
-    def build(stripe: slice) -> Floats:
-        return _partial_gram(read, shape, stripe, n_parts, workers // n_parts or 1)
+    def build(k: int) -> None:
+        _add_stripe(read, shape, stripes[k], rooms[k], workers // n_parts or 1)
 
     with team(workers):
-        total, *others = run_tasks(build, spans(length, -(-length // n_parts)), workers)
-    for other in others:
-        total += other
-    return _mirrored(total)
+        run_tasks(build, range(len(stripes)), workers)
+    for room in rooms[1:]:
+        rooms[0, :order] += room[:order]
+    return _mirrored(rooms[0, :order])
 
 
 def sparse_gram(matrix: Any, workers: int) -> Floats:
@@ -45,15 +51,14 @@ def sparse_gram(matrix: Any, workers: int) -> Floats:
     return _mirrored(gram)
 
 
-def _partial_gram(
-    read: Reader, shape: tuple[int, int], stripe: slice, n_parts: int, workers: int
-) -> Floats:
-    """What a stripe of the longer side adds to the lower triangle."""
+def _add_stripe(
+    read: Reader, shape: tuple[int, int], stripe: slice, room: Floats, workers: int
+) -> None:
+    """Add what a stripe of the longer side gives to the lower triangle."""
     (n, d), order, length = shape, min(shape), stripe.stop - stripe.start
     panels = spans(order, WIDEST_TILE)
     tiles = sorted(combinations_with_replacement(panels, 2), key=lambda pair: pair[0] == pair[1])
-    stretches = spans(length, max(BLOCK_CELLS // n_parts // order, 256))
-    gram, buffer = np.zeros((order, order)), np.empty(order * -(-length // len(stretches)))
+    gram, buffer = room[:order], room[order:].reshape(-1)
     workers = min(workers, len(tiles))
 
     def add_block(samples: slice, features: slice) -> None:
@@ -70,10 +75,9 @@ def _partial_gram(
         run_tasks(fill, spans(height, -(-height // workers)), workers)
         run_tasks(multiply, tiles, workers)
 
-    for stretch in stretches:
+    for stretch in spans(length, len(room) - order):
         part = _moved(stretch, stripe.start)
         add_block(*((slice(0, n), part) if n <= d else (part, slice(0, d))))
-    return gram
 
 
 def _moved(part: slice, by: int) -> slice:

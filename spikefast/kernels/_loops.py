@@ -7,11 +7,11 @@ from spikefast.kernels._chunks import (
     add_transposed_times,
     empty_lanes,
     shift_and_scale,
-    smallest_in_rows,
 )
 from spikefast.kernels._gram import dense_gram, sparse_gram
 from spikefast.kernels._lapack import Eigensystem
 from spikefast.kernels._log_normalize import log_normalize, solve_shares
+from spikefast.kernels._neighbours import nearest
 from spikefast.kernels._scan import scan_windows
 
 __all__ = [
@@ -23,9 +23,9 @@ __all__ = [
     "dense_gram",
     "empty_lanes",
     "log_normalize",
+    "nearest",
     "scan_windows",
     "shift_and_scale",
-    "smallest_in_rows",
     "solve_shares",
     "sparse_gram",
 ]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._runtime.arrays import Floats, Ints
+from spikefast._runtime.arrays import Floats
 from spikefast._runtime.chunk import LANES, Chunk
 
 
@@ -27,10 +27,6 @@ def shift_and_scale(
 
 def add_row_squares(chunk: Chunk, factors: Floats, out: Floats) -> None:
     out += np.square(chunk.toarray(), dtype=float) @ factors
-
-
-def smallest_in_rows(values: Floats, count: int) -> Ints:
-    return np.argsort(values, axis=1, kind="stable")[:, :count]
 
 
 def empty_lanes(rows: int) -> NDArray[Any]:

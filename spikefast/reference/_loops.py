@@ -7,10 +7,10 @@ from spikefast.reference._chunks import (
     add_transposed_times,
     empty_lanes,
     shift_and_scale,
-    smallest_in_rows,
 )
 from spikefast.reference._gram import Eigensystem, dense_gram, sparse_gram
 from spikefast.reference._log_normalize import log_normalize, solve_shares
+from spikefast.reference._neighbours import nearest
 from spikefast.reference._scan import scan_windows
 
 __all__ = [
@@ -22,9 +22,9 @@ __all__ = [
     "dense_gram",
     "empty_lanes",
     "log_normalize",
+    "nearest",
     "scan_windows",
     "shift_and_scale",
-    "smallest_in_rows",
     "solve_shares",
     "sparse_gram",
 ]

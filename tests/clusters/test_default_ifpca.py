@@ -22,8 +22,9 @@ def test_on_light_tails_the_tests_are_scipys_f_and_t():
     view = as_matrix(values, Context.of()).view(design=np.ones((60, 1)), centered=True)
     tests, genes = GeneTests(view, np.arange(40)), np.arange(40)
     expected = stats.f_oneway(*(values[labels == k] for k in range(3))).pvalue
-    np.testing.assert_allclose(tests.any_difference(labels, genes), expected, rtol=1e-4)
-    found = tests.one_against_rest(np.eye(3)[labels], genes).statistics[:, 0]
+    (clusters,) = tests.project([np.eye(3)[labels]])
+    np.testing.assert_allclose(tests.any_difference(clusters, genes), expected, rtol=1e-4)
+    found = tests.one_against_rest(clusters, genes).statistics[:, 0]
     expected = stats.ttest_ind(values[labels == 0], values[labels != 0]).statistic
     np.testing.assert_allclose(found, expected, atol=1e-5)
 

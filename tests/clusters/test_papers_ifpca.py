@@ -6,6 +6,7 @@ from scipy import stats
 import spikefast as sf
 from spikefast._clusters.kmeans import kmeans
 from spikefast._clusters.screen_ks import ks_scores
+from spikefast._runtime.context import Context
 
 COUNTS, TRUTH, INFORMATIVE = sf.simulate.clustered_counts(90, 1000, 3, fold_change=20, rng=0)
 
@@ -156,8 +157,8 @@ def test_kmeans_finds_small_clusters_and_copes_with_repeated_points():
     rng = np.random.default_rng(0)
     truth = np.repeat(np.arange(6), [200, 100, 20, 5, 3, 3])
     points = 30 * np.eye(6)[truth] + rng.standard_normal((len(truth), 6))
-    assert np.array_equal(kmeans(points, 6, 30, rng), truth)
-    assert list(kmeans(np.array([[1.0], [1], [5]]), 3, 5, rng)) == [0, 0, 1]
+    assert np.array_equal(kmeans(points, 6, 30, Context.of()), truth)
+    assert list(kmeans(np.array([[1.0], [1], [5]]), 3, 5, Context.of())) == [0, 0, 1]
 
 
 def test_the_error_takes_the_best_matching():

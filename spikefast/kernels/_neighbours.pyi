@@ -1,0 +1,3 @@
+from spikefast._runtime.arrays import Floats, Ints
+
+def nearest(points: Floats, among: Floats, count: int) -> tuple[Ints, Floats]: ...
