@@ -84,6 +84,8 @@ typedef struct {
     void (*add_squares)(const float *values, float centre, int count, float *total);
     void (*add_sparse_times)(const sf_rows *, sf_lanes *x, sf_lanes *out);
     void (*add_sparse_transposed_times)(const sf_rows *, sf_lanes *x, sf_lanes *out);
+    void (*add_dense_moments)(const void *, ptrdiff_t stride, int is_single, ptrdiff_t height,
+                              size_t width, const double *origin, double *sums);
     void (*add_dense_times)(const float *, size_t height, size_t width, sf_lanes *x, sf_lanes *out);
     void (*add_dense_transposed_times)(const float *, size_t, size_t, sf_lanes *x, sf_lanes *out);
 } sf_variant;

@@ -19,6 +19,7 @@ SF_PRAGMA(GCC target(SF_TARGET))
 
 #include "dense_product.h"
 #include "lanczos.h"
+#include "moments.h"
 #include "nb_distance.h"
 #include "nb_draw.h"
 #include "nb_refit.h"
@@ -43,6 +44,7 @@ const sf_variant SF_SYMBOL(SF_NAME) = {
     .nb_residuals = nb_residuals,
     .median = median,
     .add_squares = add_squares,
+    .add_dense_moments = add_dense_moments,
     .add_dense_times = add_dense_times,
     .add_dense_transposed_times = add_dense_transposed_times,
     .add_sparse_times = add_sparse_times,

@@ -124,15 +124,17 @@ class Decomposition:
         squares, vectors = self.leading(count)
         return self.matrix.select(features).transposed_times(vectors) * _inverse_roots(squares)
 
-    def values(self, count: int, tolerance: float = 1.0, slack: float = 0.0) -> Floats:
+    def values(
+        self, count: int, tolerance: float = 1.0, slack: float = 0.0, n_steps: int = 0
+    ) -> Floats:
         """At least so many of the largest eigenvalues, and any more that are known.
 
-        Their `errors` are at most the slack.
+        Their `errors` are at most the slack. If Lanczos is used, it takes at least `n_steps`.
         """
         with self.context.active():
             while not self._goes_direct(count):
                 solver = self._solver
-                solver.run(count + 3 * solver.width)
+                solver.run(max(count + 3 * solver.width, n_steps * WIDTH))
                 if self._needs_double(count):
                     continue
                 found = solver.n_converged(tolerance, slack)

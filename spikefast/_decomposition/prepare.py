@@ -129,9 +129,9 @@ class Prepared:
         values = self.decomposition.eigenvalues()[: self.divisor]
         return Spectrum(values / self.divisor, **self._facts)
 
-    def at_least(self, count: int, slack: float) -> Spectrum:
+    def at_least(self, count: int, slack: float, n_steps: int) -> Spectrum:
         """So many eigenvalues, each to within that share, and any more that came with them."""
-        values = self.decomposition.values(count, slack=slack)
+        values = self.decomposition.values(count, slack=slack, n_steps=n_steps)
         return self.whole() if len(values) == min(self.matrix.shape) else self._truncated(values)
 
     def top(self, count: int) -> Spectrum:

@@ -17,6 +17,7 @@ from spikefast._runtime.progress import report_pass
 from spikefast._runtime.threads import checkpoint, run_tasks, spans
 
 TILE_CELLS = BLOCK_CELLS // 4
+WIDEST_ROWS = 8192  # a few dozen longer ones would not stay in cache, so columns are cut instead
 MOST_PARTS = 8  # sums of tiles, each made by one thread
 
 _Result = TypeVar("_Result")
@@ -59,7 +60,7 @@ class Tiling:
     def sum(self, add: Callable[[Tile, Any], object], axis: int, width: int) -> NDArray[Any]:
         """Let each tile add to its own rows (axis 0) or columns, so many numbers for each."""
         n, d = self.values.shape
-        cut = int(isinstance(self.values, np.ndarray) and n < d)
+        cut = int(isinstance(self.values, np.ndarray) and d > max(n, WIDEST_ROWS))
         return self._sum(add, axis, lambda length: np.zeros((length, width)), cut)
 
     def sum_by_rows(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -38,13 +39,7 @@ class Context:
     @property
     def kernels(self) -> Any:
         """The backend's module. Only the one in use is imported."""
-        if self.backend == "fast":
-            from spikefast import kernels
-
-            return kernels
-        from spikefast import reference
-
-        return reference
+        return _module(self.backend)
 
     @property
     def loops(self) -> Any:
@@ -59,3 +54,14 @@ class Context:
     def key(self, *purpose: int) -> int:
         """The key of the random stream that belongs to `purpose`."""
         return stream_key(self.seed, *purpose)
+
+
+@cache
+def _module(backend: Backend) -> Any:
+    if backend == "fast":
+        from spikefast import kernels
+
+        return kernels
+    from spikefast import reference
+
+    return reference

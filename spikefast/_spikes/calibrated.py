@@ -42,8 +42,11 @@ AFFORDABLE_ORDER = 10_000  # a whole spectrum then takes about a minute
 # bulk takes the lumpy shape of the genes' own variances, and has dips that are no gaps.
 DEEPEST_LEAD = 800
 DEEPEST = 0.55  # of the rank: half is tested, and an unseen eigenvalue's place is only estimated
-# Under this share of the largest unseen eigenvalue, Lanczos has only one or two steps' nodes, and
-# shows no dip. White noise keeps over twice that at the deepest stage, even in a square matrix.
+# A hidden gap shows after about two steps of Lanczos over the angle that it spans. With fewer steps
+# than these, one in fifty runs of modest spikes was missed.
+FEWEST_STEPS, SURE_GAP = 16, 0.4
+# Under this share of the largest unseen eigenvalue, that would take too many steps. White noise
+# keeps over twice as much at the deepest stage, even in a square matrix.
 RESOLVED = 0.045
 # Dropping a twentieth of real samples moves a gap by about a tenth. Unless the last gap is clear,
 # it also takes away or frees the components that rest on a few samples.
@@ -285,14 +288,25 @@ def _unseen_gap(spectrum: Spectrum, count: int) -> int:
     return round(ranks[is_dip & (ranks < DEEPEST * min(spectrum.size))].max(initial=0))
 
 
+def steps_needed(spectrum: Spectrum) -> int:
+    """Of Lanczos, for a SURE_GAP at the deepest stage to show among the unseen eigenvalues."""
+    share = max(_deepest_share(spectrum), RESOLVED)
+    return round(2 / SURE_GAP * (1 / share - 1) ** 0.5)
+
+
 def _may_hide_a_gap(spectrum: Spectrum) -> bool:
     """Whether the stages reach unseen eigenvalues too small for Lanczos to tell apart."""
+    return _deepest_share(spectrum) < RESOLVED
+
+
+def _deepest_share(spectrum: Spectrum) -> float:
+    """The last unseen eigenvalue that a stage tests, over the first. It is 1 if there is none."""
     if spectrum.unseen is None or not spectrum.rest_sum:
-        return False
+        return 1.0
     nodes, weights = spectrum.unseen
     ranks = len(spectrum.eigenvalues) + np.cumsum(weights) - weights
     tested = nodes[ranks < DEEPEST * min(spectrum.size)]
-    return len(tested) > 0 and bool(tested[-1] < RESOLVED * tested[0])
+    return float(tested[-1] / tested[0]) if tested.any() else 1.0
 
 
 def _has_a_cliff(untested: Floats) -> bool:

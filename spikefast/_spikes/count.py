@@ -26,7 +26,9 @@ from spikefast._theory.tracy_widom import relative_scale
 
 FEWEST_REPLICATES = 20
 PLAIN_REPLICATES = 2000
-CLOSE_CALL_REPLICATES = 65536
+CLOSE_CALL_REPLICATES = (
+    16384  # four times as many make two seeds agree on 98.0% of genes, not 97.6%
+)
 LARGEST_WHOLE = 2000  # up to this order a count comes with every eigenvalue, for plots and checks
 
 
@@ -80,7 +82,7 @@ def count_spikes(
         A cap on the count. The default rule tests up to half of the rank in any case.
     n_sim
         Replicates for each threshold (2000). The default rule with fitted noise spends them only on
-        close calls, and this is the most that one may have (65536).
+        close calls, and this is the most that one may have (16384).
     rng
         Anything that `numpy.random.default_rng` takes.
     workers
@@ -153,15 +155,19 @@ class Rule:
         """Ask for more eigenvalues, and better ones, until nothing could change the count."""
         wanted, parts = calibrated.LOOK_AHEAD, prepared.decomposition
         slack = calibrated.ROUGH * relative_scale(*prepared.matrix.shape) * self.is_adaptive
+        n_steps = calibrated.FEWEST_STEPS * self.is_adaptive
         while True:
-            verdict = self._judge(prepared.at_least(wanted, slack))
-            result, n_known = verdict.result, len(verdict.result.eigenvalues)
-            wanted = max(wanted, verdict.n_needed)
+            verdict = self._judge(prepared.at_least(wanted, slack, n_steps))
+            spectrum = verdict.result.spectrum
+            wanted, n_known = max(wanted, verdict.n_needed), len(spectrum.eigenvalues)
             if verdict.n_needed > n_known:
                 continue
-            if not (doubt := calibrated.largest_doubt(verdict, parts.errors(n_known))):
-                return result
-            slack = doubt / 3
+            if self.is_adaptive and (more := calibrated.steps_needed(spectrum)) > n_steps + 2:
+                n_steps = more
+            elif doubt := calibrated.largest_doubt(verdict, parts.errors(n_known)):
+                slack = doubt / 3
+            else:
+                return verdict.result
 
     def count_spectrum(self, spectrum: Spectrum) -> SpikeCount:
         return self._judge(spectrum).result

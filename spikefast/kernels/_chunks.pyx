@@ -47,21 +47,11 @@ def add_moments(chunk, const double[::1] origin, double[:, ::1] sums):
 def _dense_moments(const given[:, :] block, const double[::1] origin):
     result = np.zeros((4, block.shape[1]))
     cdef double[:, ::1] sums = result
-    cdef const given *row
-    cdef Py_ssize_t i, j
-    cdef double is_filled, step
     with nogil:
-        for i in range(block.shape[0]):
-            row = &block[i, 0]
-            for j in range(block.shape[1]):
-                is_filled = 1.0 if row[j] != 0 else 0.0
-                step = (row[j] - origin[j]) * is_filled
-                sums[0, j] += step
-                sums[1, j] += step * step
-            for j in range(block.shape[1]):
-                is_filled = 1.0 if row[j] != 0 else 0.0
-                sums[2, j] += fabs(row[j] - origin[j]) * is_filled
-                sums[3, j] += is_filled
+        loops().add_dense_moments(
+            &block[0, 0], block.strides[0], given is float, block.shape[0], block.shape[1],
+            &origin[0], &sums[0, 0],
+        )
     return result
 
 

@@ -24,10 +24,8 @@ def dense_gram(read: Reader, shape: tuple[int, int], workers: int) -> Floats:
     # A small Gram matrix is summed from parts, which threads build with no waiting on each other.
     worthwhile = (order**2 * length / FLOPS_UNIT) ** (1 / 3)
     n_parts = 2 ** int(np.log2(max(min(2 * BLOCK_CELLS / order**2, worthwhile, 8), 1)))
-    stripes, stretch = (
-        spans(length, -(-length // n_parts)),
-        max(BLOCK_CELLS // n_parts // order, 256),
-    )
+    stripes = spans(length, -(-length // n_parts))
+    stretch = max(BLOCK_CELLS // n_parts // order, 256)
     # Each part's sum, and under it room for a block. One array gets huge pages.
     rooms = np.zeros((len(stripes), order + min(stretch, length), order))
 
@@ -36,9 +34,7 @@ def dense_gram(read: Reader, shape: tuple[int, int], workers: int) -> Floats:
 
     with team(workers):
         run_tasks(build, range(len(stripes)), workers)
-    for room in rooms[1:]:
-        rooms[0, :order] += room[:order]
-    return _mirrored(rooms[0, :order])
+    return _mirrored(rooms[:, :order].sum(axis=0) if len(rooms) > 1 else rooms[0, :order])
 
 
 def sparse_gram(matrix: Any, workers: int) -> Floats:

@@ -56,6 +56,9 @@ cdef extern from "spikefast.h" nogil:
         void (*nb_residuals)(const sf_gene *, sf_lanes *, sf_lanes *, size_t) noexcept nogil
         float (*median)(const float *, int) noexcept nogil
         void (*add_squares)(const float *, float, int, float *) noexcept nogil
+        void (*add_dense_moments)(
+            const void *, ptrdiff_t, int, ptrdiff_t, size_t, const double *, double *
+        ) noexcept nogil
         void (*add_dense_times)(
             const float *, size_t, size_t, sf_lanes *, sf_lanes *
         ) noexcept nogil
