@@ -34,7 +34,7 @@ class GeneTests:
     def __init__(self, view: Matrix, genes: Ints) -> None:
         self.view, self.genes = view, genes
         self.dof = view.shape[0] - view.basis.shape[1]
-        self.squares = view.feature_squares()[genes]
+        self.squares = view.feature_squares[genes]
         # What the covariates explain wholly has nothing left to test.
         is_left = self.squares > 1e-10 * view.shape[0] * view.feature_variances[genes]
         self.squares[~is_left] = np.inf

@@ -169,6 +169,10 @@ class Prepared:
         ]
         noisy = tuple(s for s in map(matrix.sample, loudest) if s not in named)
         noisy = noisy if matrix.weights is not None else ()
+        # The weights move a variance by a few percent, which shows only if samples are many.
+        variances = (
+            matrix.feature_squares / self.divisor if 10 * n > d else matrix.feature_variances
+        )
         return {
             "n_samples": n,
             "n_features": d,
@@ -178,7 +182,7 @@ class Prepared:
             "sample_noise": frozen(self.sample_noise),
             "noisy_samples": noisy,
             "is_weighted": matrix.weights is not None,
-            "feature_variances": _binned(matrix.feature_variances[~is_idle]),
+            "feature_variances": _binned(variances[~is_idle]),
             "noise_floor": noise_floor(matrix),
             "notes": tuple(self._notes(noisy)),
             "settings": self.settings,

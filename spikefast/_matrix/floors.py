@@ -28,7 +28,7 @@ def _rare_events_edge(matrix: Matrix) -> float:
     is_rare = matrix.moments.n_filled < min(n / 10, FEW_EVENTS)
     if not variances[is_rare].sum() > variances.sum() / 2:
         return 0.0
-    variances = matrix.feature_squares() / n
+    variances = matrix.feature_squares / n
     levels = np.minimum(variances, variances[is_rare].max())
     return Psi(np.sort(levels), np.full(len(levels), 1 / n)).edge if levels.any() else 0.0
 

@@ -341,6 +341,7 @@ class Matrix:
         taken = (basis * (2 * crossed - basis @ (fitted.T @ fitted))).sum(axis=1)
         return np.maximum(self.gross_squares(single) - taken, 0)
 
+    @cached_property
     def feature_squares(self) -> Floats:
         """The diagonal of A'A."""
         (n, _), (means, variances, *_) = self.shape, self.moments

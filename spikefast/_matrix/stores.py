@@ -63,7 +63,7 @@ class SparseStore(Store):
     def __init__(self, source: Any) -> None:
         super().__init__(source)
         self._cells, self._columns = source.group["data"], source.group["indices"]
-        self._starts = np.asarray(source.group["indptr"][:], np.int64)
+        self._starts, self._width = np.asarray(source.group["indptr"][:], np.int64), self.shape[1]
 
     def bands(self) -> list[slice]:
         return sparse_bands(self._starts, BAND_CELLS)
@@ -81,7 +81,7 @@ class SparseStore(Store):
             columns,
             (starts - starts[0]).astype(np.result_type(columns, np.intc)),
         )
-        return csr_array(parts, shape=(len(starts) - 1, self.source.shape[1]))
+        return csr_array(parts, shape=(len(starts) - 1, self._width))
 
 
 class DaskStore(Store):

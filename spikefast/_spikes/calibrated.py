@@ -36,6 +36,9 @@ MEDIAN, TAIL = 0.4, 0.13
 FEWEST_NOISY_FEATURES = 8
 SETTLED = 2.5  # standard errors between a gap and its threshold
 CROWD = 6  # fewer spikes than this would have shown a gap
+# No features are quite independent. In 150,000 droplets of pure noise, dozens of eigenvalues lie up
+# to half this share over the edge that the genes' own variances give.
+EDGE_ERROR = 0.03
 UNSEEN_ERROR = 0.02  # of the unseen eigenvalues' variance, at about two standard errors
 AFFORDABLE_ORDER = 10_000  # a whole spectrum then takes about a minute
 # In a larger one, a sign of spikes is followed only this far. With far more cells than genes, the
@@ -51,9 +54,9 @@ RESOLVED = 0.045
 # Dropping a twentieth of real samples moves a gap by about a tenth. Unless the last gap is clear,
 # it also takes away or frees the components that rest on a few samples.
 LEEWAY, CLEAR, FRAGILE = 1.1, 3, 0.15
-# Eigenvalues are first found to so many Tracy-Widom scales, which is under half of any threshold
-# at the default level. Only a close call needs better.
-ROUGH = 3
+# Eigenvalues are first found to so many Tracy-Widom scales, which is under half of any threshold,
+# or in a huge matrix to this share. Only those that are then in doubt are found better.
+ROUGH, FINEST = 3, 0.004
 
 
 class Verdict(NamedTuple):
@@ -128,6 +131,11 @@ def count_calibrated(
     noise = family.law(means[count], dispersions[count])
     result = SpikeCount(count, noise, stages, at_limit, spectrum, alternatives=tuple(others))
     return Verdict(result, _n_needed(spectrum, count, n_over), edge or np.inf)
+
+
+def first_slack(n: int, d: int) -> float:
+    """The relative error to allow in the eigenvalues of an n x d matrix, until there is a doubt."""
+    return max(ROUGH * relative_scale(n, d), FINEST)
 
 
 def largest_doubt(verdict: Verdict, errors: Floats) -> float:
@@ -247,9 +255,8 @@ def _crowd(spectrum: Spectrum, error: float = 0.0) -> tuple[int, float]:
         while first < over < len(values) and 4 * removed[over] <= min(n, d):
             first, rows, columns = over, n - removed[over], d - removed[over]
             # The edge, and twice the Tracy-Widom scale for its scatter.
-            edge = Psi(levels, shares * (columns / rows)).edge * (
-                1 + 2 * relative_scale(rows, columns)
-            )
+            allowed = max(2 * relative_scale(rows, columns), EDGE_ERROR * (len(levels) > 1))
+            edge = Psi(levels, shares * (columns / rows)).edge * (1 + allowed)
             edge *= sums[first] / columns
             over = int(np.count_nonzero(values > edge))
         # The features' own variances describe the noise only if most of them is noise.

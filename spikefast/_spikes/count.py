@@ -22,7 +22,6 @@ from spikefast._spikes.result import SpikeCount
 from spikefast._spikes.suspects import with_suspects
 from spikefast._theory.family import Family, Noise, check_noise
 from spikefast._theory.gamma import PAPER_QUANTILE
-from spikefast._theory.tracy_widom import relative_scale
 
 FEWEST_REPLICATES = 20
 PLAIN_REPLICATES = 2000
@@ -154,18 +153,18 @@ class Rule:
     def count(self, prepared: Prepared) -> SpikeCount:
         """Ask for more eigenvalues, and better ones, until nothing could change the count."""
         wanted, parts = calibrated.LOOK_AHEAD, prepared.decomposition
-        slack = calibrated.ROUGH * relative_scale(*prepared.matrix.shape) * self.is_adaptive
+        slack = calibrated.first_slack(*prepared.matrix.shape) * self.is_adaptive
         n_steps = calibrated.FEWEST_STEPS * self.is_adaptive
         while True:
             verdict = self._judge(prepared.at_least(wanted, slack, n_steps))
             spectrum = verdict.result.spectrum
-            wanted, n_known = max(wanted, verdict.n_needed), len(spectrum.eigenvalues)
-            if verdict.n_needed > n_known:
-                continue
-            if self.is_adaptive and (more := calibrated.steps_needed(spectrum)) > n_steps + 2:
+            n_known, more = len(spectrum.eigenvalues), calibrated.steps_needed(spectrum)
+            if doubt := calibrated.largest_doubt(verdict, parts.errors(n_known)):
+                wanted, slack = max(wanted, min(verdict.n_needed, n_known)), doubt / 2
+            elif verdict.n_needed > n_known:
+                wanted = verdict.n_needed
+            elif self.is_adaptive and more > n_steps + 2:
                 n_steps = more
-            elif doubt := calibrated.largest_doubt(verdict, parts.errors(n_known)):
-                slack = doubt / 3
             else:
                 return verdict.result
 

@@ -58,6 +58,6 @@ def count_prepared(prepared: Prepared) -> SpikeCount:
     rival = Rival("Parallel analysis", prepared.whole())
     if rival.spectrum.rank == 0:
         return rival.count_over(0.0, PointMass(0.0))
-    squares = prepared.matrix.feature_squares()[~prepared.decomposition.is_idle]
+    squares = prepared.matrix.feature_squares[~prepared.decomposition.is_idle]
     law = Discrete(squares * (rival.scale / prepared.divisor))
     return rival.count_over(Psi.of_size(law, rival.n, rival.d).edge, law)
