@@ -179,3 +179,17 @@ def test_overlapping_counts_agree_and_restore_each_caller():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(count, range(4))) == [(True, True)] * 4
     assert limits() == {2}
+
+
+def test_tasks_within_tasks_share_the_workers_and_keep_their_order():
+    def inner(task):
+        return task, threading.get_ident()
+
+    def outer(first):
+        return run_tasks(inner, range(first, first + 50), 3)
+
+    tasks, threads = zip(
+        *(pair for part in run_tasks(outer, range(0, 400, 50), 3) for pair in part), strict=True
+    )
+    assert tasks == tuple(range(400))
+    assert len(set(threads)) <= 3

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spikefast._decomposition.lanczos import WIDTH
 from spikefast._decomposition.spectrum import Spectrum, noise_dispersion
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.context import Context
@@ -39,44 +38,29 @@ CROWD = 6  # fewer spikes than this would have shown a gap
 # No features are quite independent. In 150,000 droplets of pure noise, dozens of eigenvalues lie up
 # to half this share over the edge that the genes' own variances give.
 EDGE_ERROR = 0.03
-UNSEEN_ERROR = 0.02  # of the unseen eigenvalues' variance, at about two standard errors
-AFFORDABLE_ORDER = 10_000  # a whole spectrum then takes about a minute
-# In a larger one, a sign of spikes is followed only this far. With far more cells than genes, the
-# bulk takes the lumpy shape of the genes' own variances, and has dips that are no gaps.
-DEEPEST_LEAD = 800
-DEEPEST = 0.55  # of the rank: half is tested, and an unseen eigenvalue's place is only estimated
-# A hidden gap shows after about two steps of Lanczos over the angle that it spans. With fewer steps
-# than these, one in fifty runs of modest spikes was missed.
-FEWEST_STEPS, SURE_GAP = 16, 0.4
-# Under this share of the largest unseen eigenvalue, that would take too many steps. White noise
-# keeps over twice as much at the deepest stage, even in a square matrix.
-RESOLVED = 0.045
 # Dropping a twentieth of real samples moves a gap by about a tenth. Unless the last gap is clear,
 # it also takes away or frees the components that rest on a few samples.
 LEEWAY, CLEAR, FRAGILE = 1.1, 3, 0.15
-# Eigenvalues are first found to so many Tracy-Widom scales, which is under half of any threshold,
-# or in a huge matrix to this share. Only those that are then in doubt are found better.
-ROUGH, FINEST = 3, 0.004
 
 
-class Verdict(NamedTuple):
-    result: SpikeCount
-    n_needed: int
-    """How many eigenvalues a truncated spectrum must have, for the rest not to change the count."""
-    crowd_edge: float = np.inf
+class Crowd(NamedTuple):
+    size: int
+    edge: float
+
+
+NO_CROWD = Crowd(0, np.inf)
 
 
 def count_calibrated(
     spectrum: Spectrum, family: Family, alpha: float, limit: int, n_sim: int, context: Context
-) -> Verdict:
+) -> tuple[SpikeCount, Crowd]:
     """Half of the spectrum is left to show the noise. `limit` caps the count, not the search."""
     (n, d), rank = spectrum.size, min(spectrum.rank, *spectrum.size)
     values, floor = spectrum.eigenvalues[:rank], spectrum.noise_floor
     followers = min(FOLLOWERS, rank - rank // 2)
     n_stages = min(rank // 2, len(values) - followers)
     if spectrum.has_no_noise or n_stages < 1:
-        result = _untested(spectrum, family, rank, limit)
-        return Verdict(result, _n_needed(spectrum, result.n_spikes, 0))
+        return _untested(spectrum, family, rank, limit), NO_CROWD
 
     # Stage m is tested against the fit that leaves l_1 .. l_m out.
     means, dispersions = spectrum.bulk(np.arange(n_stages + 1)).moments
@@ -106,7 +90,7 @@ def count_calibrated(
         values[:n_stages] * np.exp(nulls.thresholds * handicaps - observed), floor
     )
 
-    n_over, edge = _crowd(spectrum)
+    n_over, edge = crowd = find_crowd(spectrum)
     if count + CROWD <= n_over <= n_stages:
         count, others, thresholds[n_over - 1] = n_over, [], edge
     if count and relative[count - 1] < CLEAR:
@@ -126,51 +110,10 @@ def count_calibrated(
         **family.parameters(means[1 : n_shown + 1], dispersions[1 : n_shown + 1]),
     )
     at_limit = count >= min(limit, n_stages) or _has_a_cliff(values[n_stages:])
-    at_limit |= _may_hide_a_gap(spectrum)
     count, *others = (min(k, limit, n_stages) for k in (count, *others))
     noise = family.law(means[count], dispersions[count])
     result = SpikeCount(count, noise, stages, at_limit, spectrum, alternatives=tuple(others))
-    return Verdict(result, _n_needed(spectrum, count, n_over), edge or np.inf)
-
-
-def first_slack(n: int, d: int) -> float:
-    """The relative error to allow in the eigenvalues of an n x d matrix, until there is a doubt."""
-    return max(ROUGH * relative_scale(n, d), FINEST)
-
-
-def largest_doubt(verdict: Verdict, errors: Floats) -> float:
-    """The largest of the eigenvalues' relative errors that could change the count, or else 0.
-
-    An eigenvalue can only be too low, which narrows its own gap and widens those above it.
-    """
-    result, edge = verdict.result, verdict.crowd_edge
-    count, values, stages = result.n_spikes, result.eigenvalues, result.stages
-    if not (errors.any() and len(stages)):
-        return 0.0
-    blur = sliding_window_view(np.r_[errors, np.zeros(FOLLOWERS)], 1 + FOLLOWERS).max(axis=1)
-    blur = blur[: len(stages)] * (np.arange(1, len(stages) + 1) >= count)
-    is_close = abs(stages.eigenvalue - stages.threshold) < blur * stages.eigenvalue
-    n_over, n_most = (np.count_nonzero(values * (1 + e) > edge) for e in (0, errors))
-    may_crowd = n_over == count or n_most >= count + CROWD
-    return float(np.r_[0, blur[is_close], errors[n_over : n_most * may_crowd]].max())
-
-
-def _n_needed(spectrum: Spectrum, count: int, n_over: int) -> int:
-    if not spectrum.rest_sum:
-        return 0
-    if spectrum.n_exact_groups:
-        return spectrum.n_exact_groups + LOOK_AHEAD
-    if _may_hide_a_gap(spectrum) and spectrum.order <= AFFORDABLE_ORDER:
-        return spectrum.order
-    # Where the estimate of the unseen is too rough to settle John's test, they must all be had.
-    if n_over < count + CROWD <= _crowd(spectrum, UNSEEN_ERROR)[0]:
-        return spectrum.order if spectrum.order <= AFFORDABLE_ORDER else count + LOOK_AHEAD
-    leads = n_over * (n_over >= count + CROWD), _unseen_gap(spectrum, count)
-    furthest = max(
-        [count, *(k for k in leads if spectrum.order <= AFFORDABLE_ORDER or k <= DEEPEST_LEAD)]
-    )
-    is_guess = furthest >= len(spectrum.eigenvalues)
-    return furthest + LOOK_AHEAD + is_guess * furthest // 8
+    return result, crowd
 
 
 def _untested(spectrum: Spectrum, family: Family, rank: int, limit: int) -> SpikeCount:
@@ -237,14 +180,14 @@ def _pull(values: Floats, observed: Floats, high_gaps: Floats) -> Floats:
     return np.minimum(pulls.sum(axis=1), LARGEST_PULL)
 
 
-def _crowd(spectrum: Spectrum, error: float = 0.0) -> tuple[int, float]:
-    """How many eigenvalues lie over the edge of independent features, and that edge.
+def find_crowd(spectrum: Spectrum, error: float = 0.0) -> Crowd:
+    """The eigenvalues that lie over the edge of independent features.
 
     Many modest spikes can fade into the noise with no gap. But if all that lies under the edge
     spreads no more than independent features would, there is nothing else that they can be.
     """
     if spectrum.rest_sum and spectrum.unseen is None:
-        return 0, 0.0
+        return NO_CROWD
     (n, d), unit, (values, weights) = spectrum.size, spectrum.eigenvalues[0], spectrum.after(0)
     values, removed = values / unit, np.cumsum(np.r_[0, weights])
     sums, squares = (np.cumsum((weights * values**power)[::-1])[::-1] for power in (1, 2))
@@ -267,53 +210,8 @@ def _crowd(spectrum: Spectrum, error: float = 0.0) -> tuple[int, float]:
             found = 1 + noise_dispersion(sums[first], squares[first], rows, columns)
             slack = 6 / rows + 0.02 + error * columns / rows
             if 0.9 - slack < found / (shares @ levels**2) < 1 + slack:
-                return round(removed[over]), float(edge * unit)
-    return 0, 0.0
-
-
-def _unseen_gap(spectrum: Spectrum, count: int) -> int:
-    """About where the density of the unseen eigenvalues last dips, which that of noise never does.
-
-    Lanczos resolves the density evenly in the angle whose cosine spans its nodes, to about pi over
-    twice its steps. In that angle, noise grows steadily denser from its top to its middle.
-    """
-    if spectrum.unseen is None:
-        return 0
-    (nodes, weights), known = spectrum.unseen, len(spectrum.eigenvalues)
-    steps = gaps(np.r_[spectrum.eigenvalues[count:], nodes[:FOLLOWERS]], FOLLOWERS)
-    if len(steps) > FREE_REACH and steps[-FOLLOWERS:].max() > FAR_FACTOR * steps[:-FOLLOWERS].max():
-        return known  # there is a gap just where the known ones end
-    if not nodes[0] > nodes[-1]:
-        return 0
-    angles = np.arccos(2 * (nodes - nodes[-1]) / (nodes[0] - nodes[-1]) - 1)
-    blur = np.pi / 2 * WIDTH / len(nodes)
-    grid = np.arange(0, np.pi, blur / 2)
-    density = np.exp(-0.5 * np.square((grid[:, None] - angles) / blur)) @ weights
-    ranks = known + np.r_[0, np.cumsum(weights)][np.searchsorted(angles, grid)]
-    peak = np.maximum.accumulate(density)
-    is_dip = 0.9 * peak - density > 3 * np.sqrt((peak + density) * 2 / WIDTH)
-    return round(ranks[is_dip & (ranks < DEEPEST * min(spectrum.size))].max(initial=0))
-
-
-def steps_needed(spectrum: Spectrum) -> int:
-    """Of Lanczos, for a SURE_GAP at the deepest stage to show among the unseen eigenvalues."""
-    share = max(_deepest_share(spectrum), RESOLVED)
-    return round(2 / SURE_GAP * (1 / share - 1) ** 0.5)
-
-
-def _may_hide_a_gap(spectrum: Spectrum) -> bool:
-    """Whether the stages reach unseen eigenvalues too small for Lanczos to tell apart."""
-    return _deepest_share(spectrum) < RESOLVED
-
-
-def _deepest_share(spectrum: Spectrum) -> float:
-    """The last unseen eigenvalue that a stage tests, over the first. It is 1 if there is none."""
-    if spectrum.unseen is None or not spectrum.rest_sum:
-        return 1.0
-    nodes, weights = spectrum.unseen
-    ranks = len(spectrum.eigenvalues) + np.cumsum(weights) - weights
-    tested = nodes[ranks < DEEPEST * min(spectrum.size)]
-    return float(tested[-1] / tested[0]) if tested.any() else 1.0
+                return Crowd(round(removed[over]), float(edge * unit))
+    return NO_CROWD
 
 
 def _has_a_cliff(untested: Floats) -> bool:

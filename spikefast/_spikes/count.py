@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
-
 from spikefast._decomposition.prepare import Prepared, as_spectrum
 from spikefast._decomposition.spectrum import Spectrum
 from spikefast._matrix.transforms import Transform
@@ -17,7 +15,7 @@ from spikefast._runtime.checks import (
 )
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
-from spikefast._spikes import calibrated, paper
+from spikefast._spikes import calibrated, paper, truncation
 from spikefast._spikes.result import SpikeCount
 from spikefast._spikes.suspects import with_suspects
 from spikefast._theory.family import Family, Noise, check_noise
@@ -152,47 +150,53 @@ class Rule:
 
     def count(self, prepared: Prepared) -> SpikeCount:
         """Ask for more eigenvalues, and better ones, until nothing could change the count."""
-        wanted, parts = calibrated.LOOK_AHEAD, prepared.decomposition
-        slack = calibrated.first_slack(*prepared.matrix.shape) * self.is_adaptive
-        n_steps = calibrated.FEWEST_STEPS * self.is_adaptive
+        wanted, slack, n_steps = calibrated.LOOK_AHEAD, 0.0, 0
+        if self.is_adaptive:
+            slack, n_steps = truncation.first_slack(*prepared.matrix.shape), truncation.FEWEST_STEPS
         while True:
-            verdict = self._judge(prepared.at_least(wanted, slack, n_steps))
-            spectrum = verdict.result.spectrum
-            n_known, more = len(spectrum.eigenvalues), calibrated.steps_needed(spectrum)
-            if doubt := calibrated.largest_doubt(verdict, parts.errors(n_known)):
-                wanted, slack = max(wanted, min(verdict.n_needed, n_known)), doubt / 2
-            elif verdict.n_needed > n_known:
-                wanted = verdict.n_needed
-            elif self.is_adaptive and more > n_steps + 2:
+            spectrum = prepared.at_least(wanted, slack, n_steps)
+            result, crowd, n_needed = self._judge(spectrum)
+            n_known, more = len(spectrum.eigenvalues), truncation.steps_needed(spectrum)
+            errors = prepared.decomposition.errors(n_known)
+            if doubt := truncation.largest_doubt(result, crowd, errors):
+                wanted, slack = max(wanted, min(n_needed, n_known)), doubt / 2
+            elif n_needed > n_known:
+                wanted = n_needed
+            elif self.is_adaptive and more > n_steps + 2:  # fewer would not repay another round
                 n_steps = more
             else:
-                return verdict.result
+                return result
 
     def count_spectrum(self, spectrum: Spectrum) -> SpikeCount:
-        return self._judge(spectrum).result
+        return self._judge(spectrum)[0]
 
-    def _judge(self, spectrum: Spectrum) -> calibrated.Verdict:
-        n_known = len(spectrum.eigenvalues)
+    def _judge(self, spectrum: Spectrum) -> tuple[SpikeCount, calibrated.Crowd, int]:
+        """The count, any crowd, and how many eigenvalues it takes to be sure."""
+        n_known, crowd = len(spectrum.eigenvalues), calibrated.NO_CROWD
         limit = min(self.max_spikes or spectrum.rank, spectrum.rank, n_known)
         common = self.alpha, limit, self.n_sim, self.context
-        if isinstance(self.model, Family) and not self.is_paper:
-            result, n_needed, edge = calibrated.count_calibrated(spectrum, self.model, *common)
+        if not isinstance(self.model, Family):
+            result = paper.count_with_known_law(
+                spectrum, self.model, *common, shrink=not self.is_paper
+            )
+        elif self.is_paper:
+            result = paper.count_with_fitted_law(spectrum, self.model, *common)
         else:
-            if isinstance(self.model, Family):
-                result = paper.count_with_fitted_law(spectrum, self.model, *common)
-            else:
-                result = paper.count_with_known_law(
-                    spectrum, self.model, *common, shrink=not self.is_paper
-                )
-            n_needed, edge = 2 * n_known * (result.n_spikes == n_known), np.inf
-        is_open = bool(spectrum.rest_sum) and result.n_spikes != self.max_spikes
-        n_needed = min(n_needed, spectrum.order) * is_open
-        at_limit, settings = (
-            result.at_limit or n_needed > n_known,
-            self.settings | spectrum.settings,
-        )
-        return calibrated.Verdict(
-            replace(result, at_limit=at_limit, settings=settings), n_needed, edge
+            result, crowd = calibrated.count_calibrated(spectrum, self.model, *common)
+        count, n_needed = result.n_spikes, 0
+        if spectrum.rest_sum and count != self.max_spikes:
+            n_needed = (
+                truncation.n_needed(spectrum, count, crowd.size)
+                if self.is_adaptive
+                else 2 * count * (count == n_known)
+            )
+            n_needed = min(n_needed, spectrum.order)
+        is_short = n_needed > n_known or (self.is_adaptive and truncation.may_hide_a_gap(spectrum))
+        settings = self.settings | spectrum.settings
+        return (
+            replace(result, at_limit=result.at_limit or is_short, settings=settings),
+            crowd,
+            n_needed,
         )
 
 

@@ -1,5 +1,8 @@
 """No answer may depend on the solver."""
 
+import gc
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,8 @@ from scipy import sparse
 
 import spikefast as sf
 from spikefast._decomposition.lanczos import BlockLanczos
+from spikefast._matrix.inputs import as_matrix
+from spikefast._runtime.context import Context
 
 N, D = 1000, 1300  # large enough for `pca` to use Lanczos
 
@@ -43,6 +48,77 @@ def test_lanczos_counts_as_the_whole_spectrum_does(make, low, high):
     assert (
         low <= sf.pca(data, 0).count.n_spikes == sf.count_spikes(sf.spectrum(data)).n_spikes <= high
     )
+
+
+@pytest.mark.parametrize(("count", "size"), [(20, 0.45), (28, 0.45), (40, 0.6), (60, 0.4)])
+@pytest.mark.statistical
+def test_a_run_of_spikes_just_past_the_first_eigenvalues_is_not_missed(count, size):
+    """The first of such a run converge in a few steps, which are too few to show its end."""
+    scales = np.sqrt(np.random.default_rng(2).gamma(4, 1 / 4, 2400))
+    signal = noise(900, count, seed=1) @ noise(count, 2400, seed=3)
+    assert sf.pca(noise(900, 2400) * scales + size / 4 * signal, 0).count.n_spikes == count
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.statistical
+def test_a_close_call_is_made_on_converged_eigenvalues(seed):
+    strengths = sf.simulate.spikes_of_strength(N, D, [9, 1.12, 1.1], sf.PointMass(1.0))
+    data = sf.simulate.spiked_gaussian(N, D, strengths, rng=seed)
+    rough, exact = sf.pca(data, 0).count, sf.count_spikes(sf.spectrum(data))
+    assert rough.n_spikes == exact.n_spikes
+    np.testing.assert_allclose(rough.eigenvalues[:9], exact.eigenvalues[:9], rtol=2e-3)
+
+
+def test_the_estimated_errors_cover_the_true_ones():
+    diagonal = np.linalg.eigvalsh(np.cov(noise(1500, 3000)))[::-1]
+    solver = BlockLanczos(lambda v: diagonal[:, None] * v, noise(1500, 16), 1500, np.float32, 2)
+    solver.run(12 * 16)
+    errors, true = solver.errors()[:24], 1 - solver.ritz()[0][:24] / diagonal[:24]
+    assert errors.max() > true.max() / 2 > 1e-4
+    assert (true < 2 * errors.max()).all()
+    assert solver.n_converged(1.0) < 24 <= solver.n_converged(1.0, errors.max())
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(70, 130), (130, 70)])
+def test_single_precision_products_are_those_of_the_formula(shape, form, instruction_set):
+    (n, d), rng = shape, np.random.default_rng(0)
+    units = 10 ** rng.uniform(-60, 60, d)
+    cells = (noise(n, d) + 2) * (rng.random(shape) < 0.6)
+    weights, scales, design = (
+        rng.uniform(0.5, 2, n),
+        rng.uniform(0, 1, d),
+        np.c_[np.ones(n), noise(n, 2)],
+    )
+    view = as_matrix(form(cells * units), Context.of()).view(
+        scales=scales / units, weights=weights, design=design, centered=True
+    )
+    plain, design = weights[:, None] * cells * scales, weights[:, None] * design
+    plain -= design @ np.linalg.lstsq(design, plain, rcond=None)[0]
+    gram = plain @ plain.T if n < d else plain.T @ plain
+    for product, whole in (
+        (view.times, plain),
+        (view.transposed_times, plain.T),
+        (view.gram_times, gram),
+    ):
+        vectors = noise(whole.shape[1], 37, seed=1)
+        expected = whole @ vectors
+        np.testing.assert_allclose(product(vectors, True), expected, atol=1e-5 * expected.max())
+    np.testing.assert_allclose(view.sample_squares(True), np.square(plain).sum(axis=1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("job", [sf.pca, sf.ifpca])
+def test_the_copy_in_single_precision_is_freed_without_the_collector(job):
+    data = sf.simulate.spiked_gaussian(N, D, [90, 20], rng=0)
+    job(data)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        job(data)
+        assert tracemalloc.get_traced_memory()[0] < data.nbytes / 8
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_lanczos_is_used_where_it_is_enough(monkeypatch):

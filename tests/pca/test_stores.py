@@ -112,3 +112,22 @@ def test_long_work_shows_its_passes_on_a_terminal_only(is_terminal, monkeypatch)
     monkeypatch.setattr(progress, "REFRESH", 0)
     sf.pca(cells(100, 200))
     assert ("pass 2 over the data" in stream.getvalue()) == is_terminal
+
+
+def test_rows_past_two_billion_stored_values_are_read(tmp_path):
+    n, d, last = 2**21 + 4, 1024, cells(4, 1024) + 1
+    with h5py.File(tmp_path / "cells.h5", "w") as file:
+        group = file.create_group("X")
+        group.attrs.update(
+            {"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": (n, d)}
+        )
+        group["indptr"] = np.arange(n + 1) * d
+        for name, end in (
+            ("data", last.ravel()),
+            ("indices", np.tile(np.arange(d, dtype=np.int32), 4)),
+        ):
+            # Chunks that are never written take no room.
+            group.create_dataset(name, (n * d,), end.dtype, chunks=(d,))[-4 * d :] = end
+        store = stores.as_store(anndata.io.sparse_dataset(group))
+        assert store.bands()[-1].stop == n
+        assert np.array_equal(store[n - 4 : n].toarray(), last)

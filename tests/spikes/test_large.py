@@ -142,5 +142,20 @@ def test_a_gap_near_half_of_the_rank_is_found():
 
 def test_only_a_spectrum_that_may_hide_a_gap_is_taken_whole(monkeypatch):
     assert not sf.pca(many_spikes(5)).count.spectrum.is_whole
-    monkeypatch.setattr("spikefast._spikes.calibrated.AFFORDABLE_ORDER", 800)
-    assert sf.pca(many_spikes(250)).count.at_limit
+    monkeypatch.setattr("spikefast._spikes.truncation.AFFORDABLE_ORDER", 800)
+    assert sf.pca(many_spikes(400)).count.at_limit
+
+
+@pytest.mark.statistical
+def test_eigenvalues_just_over_the_edge_of_many_cells_are_no_crowd():
+    """Types that differ in depth get other weights, which moves their own genes' variances."""
+    rng = np.random.default_rng(0)
+    profiles = rng.lognormal(-2.5, 1.6, 1500) * rng.lognormal(0, 0.7, (6, 1500))
+    profiles *= np.geomspace(0.6, 1.6, 6)[:, None]
+    blocks = [
+        sparse.csr_array(
+            rng.poisson(profiles[np.arange(3000) % 6] * rng.lognormal(0, 0.4, (3000, 1)))
+        )
+        for _ in range(14)
+    ]
+    assert sf.count_spikes(sparse.vstack(blocks, format="csr")).n_spikes in (5, 6)
