@@ -142,20 +142,21 @@ def test_a_gap_near_half_of_the_rank_is_found():
 
 def test_only_a_spectrum_that_may_hide_a_gap_is_taken_whole(monkeypatch):
     assert not sf.pca(many_spikes(5)).count.spectrum.is_whole
+    skewed = sf.simulate.spiked_gaussian(900, 1000, [90], sf.TruncatedGamma(0.1, 1), rng=0)
+    assert sf.pca(skewed).count.spectrum.is_whole
     monkeypatch.setattr("spikefast._spikes.truncation.AFFORDABLE_ORDER", 800)
-    assert sf.pca(many_spikes(400)).count.at_limit
+    assert sf.pca(skewed).count.at_limit
 
 
 @pytest.mark.statistical
-def test_eigenvalues_just_over_the_edge_of_many_cells_are_no_crowd():
-    """Types that differ in depth get other weights, which moves their own genes' variances."""
-    rng = np.random.default_rng(0)
-    profiles = rng.lognormal(-2.5, 1.6, 1500) * rng.lognormal(0, 0.7, (6, 1500))
-    profiles *= np.geomspace(0.6, 1.6, 6)[:, None]
-    blocks = [
-        sparse.csr_array(
-            rng.poisson(profiles[np.arange(3000) % 6] * rng.lognormal(0, 0.4, (3000, 1)))
-        )
-        for _ in range(14)
-    ]
-    assert sf.count_spikes(sparse.vstack(blocks, format="csr")).n_spikes in (5, 6)
+def test_eigenvalues_just_over_the_edge_of_many_cells_are_no_crowd(data_folder):
+    """Each cell's reads are drawn from the mean profile of one of ten sorted types."""
+    with np.load(data_folder / "cells/pbmc.npz") as saved:
+        counts, sorts = saved["counts"], saved["fine"]
+    rng, n, d, blocks = np.random.default_rng(0), 2000, counts.shape[1], []
+    for name in np.unique(sorts):
+        pool = np.repeat(np.arange(d), counts[sorts == name].sum(axis=0).astype(int))
+        starts = np.r_[0, np.cumsum(rng.choice(counts.sum(axis=1).astype(int), n))]
+        reads = np.ones(starts[-1], np.float32), rng.choice(pool, starts[-1]), starts
+        blocks.append(sparse.csr_array(reads, (n, d)))
+    assert sf.count_spikes(sparse.vstack(blocks, format="csr")).n_spikes == 9
