@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from spikefast._decomposition.prepare import as_spectrum
 from spikefast._decomposition.spectrum import Spectrum, noise_dispersion
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 # Where the upper curves are compared, as multiples of the alpha at psi's minimum.
 GRID = 1 + np.linspace(0, 1, 40) ** 2
+N_LAWS = 10  # fitted laws that are worked out. The others are then right to 1e-5 of their scatter.
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,16 +247,23 @@ def _lower_curves(
 def _ratios_to_own_fits(
     rests: list[_Rest], family: Family, d: int, unit: float, context: Context
 ) -> Floats:
-    """Each spectrum's psi over that of the law fitted to it, so that all are treated alike."""
+    """Each spectrum's psi over that of the law fitted to it, so that all are treated alike.
+
+    In units of its mean, a fitted law's psi is smooth in the root of its dispersion. So it is
+    worked out for a few laws, and interpolated.
+    """
     n = rests[0].n
     sums, squares = np.transpose([rest.sums(unit) for rest in rests])
-    laws = family.laws(sums * unit / d, noise_dispersion(sums, squares, n, d))
-    ratios = []
-    for rest, law in zip(rests, laws, strict=True):
-        theory = Psi.of_size(law, n, d)
-        alpha = theory.pole * GRID
-        ratios.append(rest.psi(context, alpha) / theory(alpha))
-    return np.array(ratios)
+    roots = np.log1p(noise_dispersion(sums, squares, n, d)) ** 0.5
+    low, span = roots.min(), np.ptp(roots)
+    nodes, known = chebyshev.chebpts1(N_LAWS), []
+    for root in low + span * (nodes + 1) / 2:
+        theory = Psi.of_size(family.law(1.0, float(np.expm1(root**2))), n, d)
+        known.append(np.r_[theory.pole, theory(theory.pole * GRID)])
+    fit = chebyshev.chebfit(nodes, np.log(known), N_LAWS - 1)
+    own = np.exp(chebyshev.chebval(2 * (roots - low) / (span or 1) - 1, fit)) * (sums * unit / d)
+    curves = [rest.psi(context, pole * GRID) for rest, pole in zip(rests, own[0], strict=True)]
+    return np.array(curves) / own[1:].T
 
 
 def _largest_departures(curves: Floats) -> Floats:

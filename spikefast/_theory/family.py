@@ -7,7 +7,6 @@ import numpy as np
 
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_between, check_choice
-from spikefast._theory.discrete import PointMass
 from spikefast._theory.gamma import (
     PAPER_QUANTILE,
     WHITE_DISPERSION,
@@ -42,16 +41,6 @@ class Family:
             shapes[skewed] = fit_shapes(dispersions[skewed], self.quantile)
             rates[skewed] = np.exp(log_rates(shapes[skewed], means[skewed], self.quantile))
         return {"variance": means, "shape": shapes, "rate": rates}
-
-    def laws(self, means: Floats, dispersions: Floats) -> list[NoiseLaw]:
-        """Many fits at once."""
-        fits = zip(means, self.parameters(means, dispersions)["shape"], strict=True)
-        return [
-            PointMass(mean)
-            if shape == np.inf
-            else TruncatedGamma.from_mean(shape, mean, self.quantile)
-            for mean, shape in fits
-        ]
 
 
 WHITE, GAMMA = Family(is_white=True), Family(is_white=False)

@@ -275,11 +275,10 @@ class _Reader:
         names = [self.table.names[j] for j in columns]
         some = values[:: 1 + len(values) // 300].astype(float)
         doubtful = set(known.matching(known.PERHAPS_SAMPLES, names))
-        is_fractional = 2 * np.count_nonzero(some % 1, axis=0) > np.count_nonzero(some, axis=0)
-        unlike = {}
-        if len(some) > 2 and 2 * np.count_nonzero(
-            ~(some % 1).any(axis=0) & some.any(axis=0)
-        ) >= len(names):
+        n_fractions = np.count_nonzero(some != np.rint(some), axis=0)
+        n_filled, unlike = np.count_nonzero(some, axis=0), {}
+        is_fractional, is_whole = 2 * n_fractions > n_filled, (n_fractions == 0) & (n_filled > 0)
+        if len(some) > 2 and 2 * np.count_nonzero(is_whole) >= len(names):
             unlike = dict.fromkeys(
                 np.flatnonzero(is_fractional).tolist(),
                 "has fractions among columns of whole numbers",
