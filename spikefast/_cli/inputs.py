@@ -22,7 +22,11 @@ def reading_options(options: Namespace) -> dict[str, Any]:
 
 def preparation(options: Namespace) -> dict[str, Any]:
     """The three keywords that prepare a matrix."""
-    covariates = None if options.covariates is None else read_samples(options.covariates)
+    covariates = (
+        None
+        if options.covariates is None
+        else read_samples(options.covariates, decimal=options.decimal)
+    )
     if covariates is not None:
         kinds = [
             f"{name} ({'a number' if column.dtype.kind in 'iuf' else f'{column.nunique()} levels'})"
@@ -50,7 +54,11 @@ def read_groupings(options: Namespace, matrix: Matrix) -> list[Any]:
     names, path = (options.color, options.shape), options.samples or options.covariates
     if names == (None, None):
         return [None, None]
-    table = matrix.annotations if path is None else aligned(read_samples(path), matrix)
+    table = (
+        matrix.annotations
+        if path is None
+        else aligned(read_samples(path, decimal=options.decimal), matrix)
+    )
     for name in filter(None, names):
         if table is None or name not in table:
             raise ValueError(f"no table of samples has a column {name!r}: give one with --samples")

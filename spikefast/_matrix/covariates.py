@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import is_sparse
+from spikefast._runtime.text import some_of
 
 MOST_COLUMNS = 2000
 DEPENDENT = 1e-7  # a column of length 1 that the others leave less of is one of theirs
@@ -108,7 +109,10 @@ def aligned(frame: Any, matrix: Matrix, what: str = "covariates") -> Any:
     if len(missing := wanted[~wanted.isin(rows)]):
         if is_numbered:
             return frame
-        raise ValueError(f"{what} have no row for the sample {missing[0]!r}")
+        raise ValueError(
+            f"{what} have no row for the sample {missing[0]!r}. "
+            f"Their rows are {some_of(list(rows), most=3)}"
+        )
     if is_numbered and len(rows) == len(wanted) and not rows.equals(wanted):
         raise ValueError(
             f"the data and the {what} have the same row numbers in different orders, so rows "

@@ -1,5 +1,6 @@
 """Where a gene lies: from a GTF file, or from a region that is written out."""
 
+import codecs
 import gzip
 import io
 import os
@@ -18,6 +19,7 @@ from spikefast._runtime.checks import LARGEST_SIZE
 from spikefast._runtime.text import some_of
 
 GENE_ID, GENE_NAME = (re.compile(rb'gene_%b "?([^";\r\n]+)' % key) for key in (b"id", b"name"))
+STRANDS = b"+", b"-", b"."
 VERSION = re.compile(r"(?<=\d)\.\d+$")  # as in ENSG00000136754.12, but not MSTRG.12
 REGION = re.compile(r"(.+):(\d[\d,]*)-(\d[\d,]*)(?::([-+]))?")
 
@@ -141,18 +143,25 @@ def _parse_genes(lines: Iterable[bytes]) -> list[tuple[str, Locus]]:
     exons: dict[tuple[bytes, ...], set[tuple[int, int]]] = defaultdict(set)
     names: dict[tuple[bytes, ...], bytes] = {}
     for number, line in enumerate(lines, 1):
-        cells = line.split(b"\t", 8)
-        if len(cells) < 3 or cells[2] != b"exon" or line.startswith(b"#"):
+        cells = line.removeprefix(codecs.BOM_UTF8).split(b"\t", 8)
+        if len(cells) == 9 and cells[2].lower() != b"exon" and line.endswith(b"\n"):
+            continue
+        if not line.strip() or cells[0].startswith((b"#", b"track ", b"browser ")):
             continue
         try:
-            chromosome, _, _, first, last, _, strand, _, attributes = cells
+            chromosome, _, kind, first, last, _, strand, _, attributes = cells
+            if b"\r" in attributes.rstrip() or attributes.count(b'"') % 2:
+                raise ValueError
+            if kind.lower() != b"exon":
+                continue
             start, stop, gene_id = int(first) - 1, int(last), GENE_ID.search(attributes)
-            if gene_id is None or not 0 <= start < stop <= LARGEST_SIZE:
+            if not (gene_id and 0 <= start < stop <= LARGEST_SIZE and strand in STRANDS):
                 raise ValueError
         except ValueError:
             raise ValueError(
-                f"line {number:,} is not a GTF exon, which has nine columns, a start from 1 up "
-                "to its end, and a gene_id. If the file is GFF3, convert it with gffread -T"
+                f"line {number:,} is not a whole line of a GTF file. That is UTF-8 text with nine "
+                "columns between tabs, a start from 1 up to its end, the strand +, - or ., and a "
+                'gene_id "in quotes". If the file is GFF3, convert it with gffread -T'
             ) from None
         key = gene_id[1], chromosome, strand
         exons[key].add((start, stop))

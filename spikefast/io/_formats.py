@@ -1,6 +1,7 @@
 """The programs whose output is known by its first lines, and the words that people use."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 _CHROMOSOME = "chr|chrom|chromosome|chromosomename|contig|seqnames?|seqid|scaffold|ref|reference"
@@ -99,3 +100,10 @@ def matching(words: str, names: list[str]) -> list[int]:
     """The places of the names that are such words. Those with a long number in them never are."""
     candidates = [i for i, name in enumerate(names) if not name[-2:].isdecimal()]
     return [i for i in candidates if is_a(words, names[i])]
+
+
+def are_row_numbers(name: str, cells: Iterable[str]) -> bool:
+    """Whether a column only numbers the rows, as R and pandas do."""
+    cells = list(cells)
+    numbers = [str(i) for i in range(len(cells) + 1)]
+    return is_a("|x|unnamed0|index", name) and cells in (numbers[1:], numbers[:-1])

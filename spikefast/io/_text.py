@@ -95,7 +95,6 @@ class _Reader:
     def _row_names(self) -> tuple[list[int], list[str]]:
         """The columns that name the rows, and the names."""
         first, names, others = self.text(0), self.table.names, [j for j in self.identifiers if j]
-        numbers = [str(i) for i in range(len(first) + 1)]
         if self.options.name_column is not None:
             keys = self.identifiers[:1]
         elif self.format.keys > 1:
@@ -108,12 +107,8 @@ class _Reader:
             if (self.is_numeric(3) and 3 not in others) or len(set(self.text(3))) < len(first):
                 return [0, 1, 2], list(map("{}:{}-{}".format, first, starts, self.text(2)))
             keys = [3]
-        elif (
-            others[:1] == [1]
-            and known.is_a("|x|unnamed0|index", names[0])
-            and first in (numbers[1:], numbers[:-1])
-        ):
-            keys = [1]  # R and pandas number the rows
+        elif others[:1] == [1] and known.are_row_numbers(names[0], first):
+            keys = [1]
         elif (
             known.is_a(known.CORNER, names[0])
             or not self.is_numeric(0)
@@ -123,7 +118,7 @@ class _Reader:
         elif others:
             keys = others[:1]
         elif 0 in self.kept or self.options.features_in_rows is False:
-            return [], numbers[1:]
+            return [], [str(i + 1) for i in range(len(first))]
         else:
             raise ValueError(
                 f"{self.table.place(0, 0)}: {first[0]!r} could be a name or data. Say which with "
