@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from spikefast._clusters.kmeans import indicators
 from spikefast._decomposition.lanczos import WIDTH, leading_pairs
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import BLOCK_CELLS, Chunk
@@ -94,7 +95,7 @@ class Graph:
 
     def normalised_cut(self, labels: Ints) -> float:
         """The sum, over the clusters, of the share of their edges that leave them."""
-        members = np.eye(labels.max() + 1)[labels]
+        members = indicators(labels)
         leaving = ((self.edges @ (1 - members)) * members).sum(axis=0)
         volumes = np.bincount(labels, self.degrees)
         return float((leaving[volumes > 0] / volumes[volumes > 0]).sum())

@@ -212,7 +212,7 @@ def _without_copies(study: Study, n_clusters: int) -> Study:
 
 def _relative_depths(matrix: Matrix, size_factors: ArrayLike | None) -> Floats:
     """Each sample's depth over the mean depth: from the library sizes, or the user's own."""
-    depths = (matrix.unmasked or matrix).totals()
+    depths = (matrix.unmasked or matrix).totals
     if len(empty := np.flatnonzero(depths == 0)):
         names = ", ".join(repr(matrix.sample(i)) for i in empty[:10])
         raise ValueError(f"drop the empty samples, which have no reads: {names}")

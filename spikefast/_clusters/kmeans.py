@@ -49,3 +49,8 @@ def lloyd(points: Floats, centres: Floats, context: Context) -> tuple[Ints, floa
 def cluster_means(points: Floats, labels: Ints, n_clusters: int) -> Floats:
     members = (labels == np.arange(n_clusters)[:, None]).astype(float)
     return members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
+
+
+def indicators(labels: Ints) -> Floats:
+    """Samples x clusters: 1 for a member, and else 0."""
+    return np.eye(labels.max() + 1)[labels]

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from spikefast._clusters.kmeans import indicators
 from spikefast._clusters.study import Study
 from spikefast._matrix.kinds import LARGEST_LOGGED
 from spikefast._runtime.arrays import Floats, Ints, Records, records
+from spikefast._runtime.threads import run_tasks
 
 FALSE_DISCOVERY_RATE = 0.05
 SHOWN_GENES, SHOWN_SAMPLES = 20, 800  # for each cluster, and in all: what a heatmap can hold
@@ -50,14 +52,16 @@ class Heatmap(NamedTuple):
 
 def find_markers(study: Study, labels: Ints, n_clusters: int) -> MarkerTests:
     """A gene must pass both on these clusters and on their likenesses in its own fold."""
-    size, tests = labels.max() + 1, study.tests
-    theirs = study.folds(n_clusters) if size > 1 else []
+    tests, theirs = study.tests, study.folds(n_clusters) if labels.any() else []
     likenesses = [_likenesses(fold.labels, labels)[fold.labels] for fold in theirs]
-    ours, *others = tests.project([np.eye(size)[labels], *likenesses])
-    final = tests.one_against_rest(ours, slice(None))
+    projections = tests.project([indicators(labels), *likenesses])
+    owns: list[Ints | slice] = [slice(None), *(fold.own for fold in theirs)]
+    pairs = zip(projections, owns, strict=True)
+    final, *others = run_tasks(
+        lambda pair: tests.one_against_rest(*pair), pairs, study.view.context.workers
+    )
     pvalues = np.ones(final.pvalues.shape)
-    for (own, _), clusters in zip(theirs, others, strict=True):
-        found = tests.one_against_rest(clusters, own)
+    for (own, _), found in zip(theirs, others, strict=True):
         agrees = found.statistics * final.statistics[own] > 0
         pvalues[own] = np.where(agrees, np.maximum(found.pvalues, final.pvalues[own]), 1)
     folds = _log2_folds(study, final.differences, labels)

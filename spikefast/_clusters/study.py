@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spikefast._clusters.contrasts import GeneTests
+from spikefast._clusters.kmeans import indicators
 from spikefast._clusters.partition import THREADED, Cloud
 from spikefast._decomposition.decomposition import rough_scores
 from spikefast._decomposition.prepare import Prepared
@@ -112,7 +113,7 @@ class Study:
             return False
         given = self.view.design[:, 1 : 1 + len(self.prepared.covariates.kept)]
         basis = np.linalg.qr(given - given.mean(axis=0))[0]
-        members = np.eye(labels.max() + 1)[labels]
+        members = indicators(labels)
         explained = np.linalg.norm(basis.T @ (members / np.sqrt(members.sum(axis=0))), 2) ** 2
         chance = (labels.max() ** 0.5 + basis.shape[1] ** 0.5) ** 2 / len(labels)
         return bool(explained > 0.5 + chance)

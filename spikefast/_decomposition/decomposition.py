@@ -1,7 +1,8 @@
 """More and more eigenvalues and vectors of one `Matrix`. This alone chooses the solver."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.checks import check_cells, check_count, check_flag
 from spikefast._runtime.context import Backend, Context
+from spikefast._runtime.threads import run_tasks
 
 LARGEST_ORDER = 30_000  # its Gram matrix takes 7 GB
 LARGEST_SPARSE_ORDER = 300_000
@@ -20,6 +22,8 @@ DIRECT_ORDER, DIRECT_SHARE = 700, 12
 SKETCH_ORDER, SKETCH_STEPS = 128, 4  # past this order, a few Lanczos steps make a cheaper sketch
 TIGHT = 1e-5  # the residual of a vector that the user gets, as a share of its eigenvalue
 SINGLE_RANGE = 1e5  # single precision then leaves the smallest eigenvalue wanted good to 1e-4
+
+_Result = TypeVar("_Result")
 
 
 class Components(NamedTuple):
@@ -129,12 +133,15 @@ class Decomposition:
     ) -> Floats:
         """At least so many of the largest eigenvalues, and any more that are known.
 
-        Their `errors` are at most the slack. If Lanczos is used, it takes at least `n_steps`.
+        Their estimated `errors` are at most the slack. Lanczos takes at least `n_steps`.
         """
         with self.context.active():
-            while not self._goes_direct(count):
+            while True:
+                planned = max(count + 3 * self._width, n_steps * WIDTH)
+                if self._goes_direct(count, planned):
+                    return self.eigenvalues()
                 solver = self._solver
-                solver.run(max(count + 3 * solver.width, n_steps * WIDTH))
+                solver.run(planned)
                 if self._needs_double(count):
                     continue
                 found = solver.n_converged(tolerance, slack)
@@ -147,7 +154,6 @@ class Decomposition:
                     self._lanczos, self._width = None, 2 * self._width
                 else:
                     return self._without_rounding(solver.ritz()[0][:found] * self._unit)
-            return self.eigenvalues()
 
     def errors(self, count: int) -> Floats:
         """How far under the truth so many `values` may be, as shares: 0 if it cannot matter."""
@@ -162,6 +168,9 @@ class Decomposition:
         if self._direct is not None:
             rest = self.eigenvalues()[count : self.max_rank]
             return rest, np.ones(len(rest))
+        return self._estimated_remainder(count)
+
+    def _estimated_remainder(self, count: int) -> tuple[Floats, Floats]:
         nodes, weights = self._solver.ritz()[0] * self._unit, self._solver.weights()[count:]
         total = max(self.trace - nodes[:count].sum(), 0)
         nodes, weights = nodes[count:], weights * ((self.max_rank - count) / weights.sum())
@@ -179,16 +188,27 @@ class Decomposition:
         """
         if self.max_rank <= SKETCH_ORDER:
             count = min(max(self.max_rank // 2, 1), SKETCH_ORDER if self.is_wide else WIDTH)
-            values, vectors = self.leading(count)
+            (values, vectors), rest = self.leading(count), self.remainder(count)
         else:
             self._solver.run(SKETCH_STEPS * WIDTH)
             if self._needs_double(WIDTH):
                 self._solver.run(SKETCH_STEPS * WIDTH)
-            count, solver = WIDTH, self._solver
-            values, vectors = solver.ritz()[0][:count] * self._unit, solver.vectors(count)
+            values, vectors = (
+                self._solver.ritz()[0][:WIDTH] * self._unit,
+                self._solver.vectors(WIDTH),
+            )
+            rest = self._estimated_remainder(WIDTH)
         if not self.is_wide:
             vectors = self.matrix.times(vectors * _inverse_roots(values), self._is_single)
-        return values, vectors, *self.remainder(count)
+        return values, vectors, *rest
+
+    def beside_eigenvalues(self, job: Callable[[], _Result]) -> _Result:
+        """job(), which may ask for a sketch. Another thread reduces a wide Gram matrix."""
+        if not (self.is_wide and self._forms_gram and self.max_rank > SKETCH_ORDER):
+            return job()
+        _ = self.gram
+        tasks: list[Callable[[], Any]] = [self.eigenvalues, job]
+        return run_tasks(lambda task: task(), tasks, self.context.workers)[1]
 
     def components(self, count: int) -> Components:
         """The leading singular triplets of A."""
@@ -226,12 +246,12 @@ class Decomposition:
         signs = np.where(right.max(axis=0) >= -right.min(axis=0), 1.0, -1.0)
         return Components(squares, left * signs, right * signs)
 
-    def _goes_direct(self, count: int) -> bool:
+    def _goes_direct(self, count: int, planned: int) -> bool:
         if self._direct is not None or self._forms_gram:
             return True
         spent = self._lanczos.n_vectors if self._lanczos else 0
         is_dear = DIRECT_SHARE * count > self.order and self.order <= LARGEST_ORDER
-        return is_dear or 2 * max(spent, count + 3 * self._width) > self.max_rank
+        return is_dear or 2 * max(spent, planned) > self.max_rank
 
     @property
     def _unit(self) -> float:

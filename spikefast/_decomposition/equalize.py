@@ -4,6 +4,7 @@ With G = sum(l u u') the samples' Gram matrix, G_ii = sum(l u_i^2) holds both si
 sample's noise level is that sum with each leading l put back to the size of the noise's own.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class _Levels(NamedTuple):
 
 def equalize(plain: Decomposition, wanted: bool) -> tuple[Decomposition, Floats]:
     """The decomposition, weighted if need be, and each sample's noise relative to the median."""
-    current, levels = plain, _noise_levels(plain)
+    current, levels = plain, plain.beside_eigenvalues(partial(_noise_levels, plain))
     if wanted and levels.differ and (null := _null_space(plain)).size:
         design = null if plain.matrix.design is None else np.c_[plain.matrix.design, null]
         current = plain.reweighted(None, design)

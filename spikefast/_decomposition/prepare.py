@@ -130,7 +130,7 @@ class Prepared:
         return Spectrum(values / self.divisor, **self._facts)
 
     def at_least(self, count: int, slack: float, n_steps: int) -> Spectrum:
-        """So many eigenvalues, each to within that share, and any more that came with them."""
+        """So many eigenvalues, each to about that share, and any more that came with them."""
         values = self.decomposition.values(count, slack=slack, n_steps=n_steps)
         return self.whole() if len(values) == min(self.matrix.shape) else self._truncated(values)
 
@@ -169,10 +169,9 @@ class Prepared:
         ]
         noisy = tuple(s for s in map(matrix.sample, loudest) if s not in named)
         noisy = noisy if matrix.weights is not None else ()
-        # The weights move a variance by a few percent, which shows only if samples are many.
-        variances = (
-            matrix.feature_squares / self.divisor if 10 * n > d else matrix.feature_variances
-        )
+        variances = matrix.feature_variances
+        if matrix.centered and 10 * n > d:  # with many samples, what weights do to them shows
+            variances = matrix.feature_squares / self.divisor
         return {
             "n_samples": n,
             "n_features": d,

@@ -34,6 +34,8 @@ _CELLS = {"values", "cell_map"}
 _DEPENDS = {
     "tiling": {"values", "context"},
     "extent": {"values"},
+    "totals": {"values"},
+    "fingerprints": {"values"},
     "moments": _CELLS,
     "singles": {*_CELLS, "centered", "context"},
     "row squares": {*_CELLS, "centered", "scales"},
@@ -126,7 +128,7 @@ class Matrix:
 
     @property
     def tiling(self) -> Tiling:
-        return self._once("tiling", lambda: Tiling(self.values, self.context.workers))
+        return self.once("tiling", lambda: Tiling(self.values, self.context.workers))
 
     @property
     def extent(self) -> tuple[float, float]:
@@ -135,15 +137,18 @@ class Matrix:
         def ends(chunk: Chunk, _: slice) -> tuple[float, float]:
             return float(chunk.cells.min(initial=0)), float(chunk.cells.max(initial=0))
 
-        lows, highs = self._once("extent", lambda: np.transpose(self.tiling.map_bands(ends)))
+        lows, highs = self.once("extent", lambda: np.transpose(self.tiling.map_bands(ends)))
         return float(lows.min()), float(highs.max())
 
+    @property
     def totals(self) -> Floats:
         """Each sample's sum."""
-        with np.errstate(over="ignore"):
-            return np.concatenate(
-                self.tiling.map_bands(lambda chunk, _: chunk.row_sums(chunk.cells))
-            )
+
+        def add(chunk: Chunk, _: slice) -> Floats:
+            with np.errstate(over="ignore"):
+                return chunk.row_sums(chunk.cells)
+
+        return self.once("totals", lambda: np.concatenate(self.tiling.map_bands(add)))
 
     def rows(self, samples: Ints) -> NDArray[Any]:
         """A new array of these samples."""
@@ -196,7 +201,7 @@ class Matrix:
     @property
     def moments(self) -> Moments:
         """This is the first pass over the cells, and refuses any that are not finite."""
-        return self._once("moments", self._find_moments)
+        return self.once("moments", self._find_moments)
 
     def _find_moments(self) -> Moments:
         # Measuring from the first sample removes any offset, and makes a constant feature 0.
@@ -391,7 +396,7 @@ class Matrix:
         def find() -> Floats:
             return self._singles.row_squares(self._gains) if single else self.tiling.sum(add, 0, 1)
 
-        return (self._once("row squares", find, single) * self._squared_weights)[:, 0]
+        return (self.once("row squares", find, single) * self._squared_weights)[:, 0]
 
     @cached_property
     def gross_total(self) -> float:
@@ -416,7 +421,7 @@ class Matrix:
                 return np.zeros((self.shape[1], self.basis.shape[1]))
             return self.view(scales=None).shifted_times(self.weigh(self.basis), 1, single)
 
-        return self._once("fitted", find, single) * self.feature_scales[:, None]
+        return self.once("fitted", find, single) * self.feature_scales[:, None]
 
     def _shifted(
         self, tile: Tile, out: Any = None, scales: Floats | None = None, dtype: Any = float
@@ -445,9 +450,10 @@ class Matrix:
             convert = partial(self._shifted, scales=scales, dtype=np.float32)
             return Singles(self.tiling, convert, self.context)
 
-        return self._once("singles", make)
+        return make() if self.is_stored else self.once("singles", make)  # a store's keep nothing
 
-    def _once(self, name: str, compute: Callable[[], _Result], single: bool = False) -> _Result:
+    def once(self, name: str, compute: Callable[[], _Result], single: bool = False) -> _Result:
+        """What is listed in _DEPENDS is computed once in each precision, for all views."""
         if single not in (kept := self._known[name]):
             kept[single] = compute()
         return kept[single]

@@ -47,7 +47,7 @@ def _comparable_rows(matrix: Matrix) -> NDArray[Any]:
             return chunk.as_matrix() @ probes
         return np.transpose([(chunk.toarray() * probe).sum(axis=1) for probe in probes.T])
 
-    return np.concatenate(matrix.tiling.map_bands(sums))
+    return matrix.once("fingerprints", lambda: np.concatenate(matrix.tiling.map_bands(sums)))
 
 
 def _empty_rows(values: NDArray[Any]) -> Ints:

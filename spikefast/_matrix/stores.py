@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from copy import copy
 from itertools import pairwise
 from typing import Any
 
@@ -34,7 +33,8 @@ class Store:
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):
-            narrowed, features = copy(self), np.arange(self.shape[1])[key[1]]
+            narrowed, features = object.__new__(type(self)), np.arange(self.shape[1])[key[1]]
+            vars(narrowed).update(vars(self))  # `copy` would drop what a Dask worker is not sent
             narrowed.features = features if self.features is None else self.features[features]
             narrowed.shape = self.shape[0], len(features)
             return narrowed

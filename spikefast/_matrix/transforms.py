@@ -79,7 +79,7 @@ def _log_normalized(matrix: Matrix, level: float | None) -> tuple[float, Matrix]
     def logs(shares: Floats, chunk: Chunk, rows: slice) -> Floats:
         return loops.log_normalize(chunk, shares[rows])
 
-    depths = whole.totals() if matrix.depths is None else matrix.depths
+    depths = whole.totals if matrix.depths is None else matrix.depths
     if not (is_filled := depths > 0).any():
         return 0.0, matrix
     least, shallow = np.quantile(depths[is_filled], [0, SHALLOW])

@@ -85,7 +85,9 @@ def run_tasks(
         finally:
             stop.set()
     checkpoint()
-    return results
+    # A helper that was cancelled may stay in a busy pool's queue, and must not keep the results.
+    found, results[:] = results[:], []
+    return found
 
 
 def checkpoint() -> None:

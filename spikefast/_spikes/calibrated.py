@@ -35,8 +35,11 @@ MEDIAN, TAIL = 0.4, 0.13
 FEWEST_NOISY_FEATURES = 8
 SETTLED = 2.5  # standard errors between a gap and its threshold
 CROWD = 6  # fewer spikes than this would have shown a gap
-# No features are quite independent. In 150,000 droplets of pure noise, dozens of eigenvalues lie up
-# to half this share over the edge that the genes' own variances give.
+# What spikes under the edge may add to the dispersion. Each adds at most 1/n, so in a tall matrix
+# it is less: there, so much would let the top of slightly uneven noise pass for a crowd.
+HIDDEN = 0.02
+# No features are quite independent, which shows once samples are many. In 150,000 droplets of pure
+# noise, eigenvalues lie up to half this share over the edge that the genes' own variances give.
 EDGE_ERROR = 0.03
 # Dropping a twentieth of real samples moves a gap by about a tenth. Unless the last gap is clear,
 # it also takes away or frees the components that rest on a few samples.
@@ -198,17 +201,18 @@ def find_crowd(spectrum: Spectrum, error: float = 0.0) -> Crowd:
         while first < over < len(values) and 4 * removed[over] <= min(n, d):
             first, rows, columns = over, n - removed[over], d - removed[over]
             # The edge, and twice the Tracy-Widom scale for its scatter.
-            allowed = max(2 * relative_scale(rows, columns), EDGE_ERROR * (len(levels) > 1))
+            dependence = EDGE_ERROR * min(n / d, 1) * (len(levels) > 1)
+            allowed = max(2 * relative_scale(rows, columns), dependence)
             edge = Psi(levels, shares * (columns / rows)).edge * (1 + allowed)
             edge *= sums[first] / columns
             over = int(np.count_nonzero(values > edge))
         # The features' own variances describe the noise only if most of them is noise.
         is_valid = len(levels) == 1 or 2 * sums[first] > sums[0]
         if over <= first and is_valid and edge * unit > spectrum.noise_floor:
-            # John's test of sphericity has the standard error 2/n. Spikes under the edge add 0.02,
-            # and signal can make the features' own variances look more uneven than they are.
+            # John's test of sphericity has the standard error 2/n, and signal can make the
+            # features' own variances look more uneven than they are.
             found = 1 + noise_dispersion(sums[first], squares[first], rows, columns)
-            slack = 6 / rows + 0.02 + error * columns / rows
+            slack = 6 / rows + HIDDEN * min(2 * columns / rows, 1) + error * columns / rows
             if 0.9 - slack < found / (shares @ levels**2) < 1 + slack:
                 return Crowd(round(removed[over]), float(edge * unit))
     return NO_CROWD

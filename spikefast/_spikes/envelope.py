@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 # Where the upper curves are compared, as multiples of the alpha at psi's minimum.
 GRID = 1 + np.linspace(0, 1, 40) ** 2
-N_LAWS = 10  # fitted laws that are worked out. The others are then right to 1e-5 of their scatter.
+N_LAWS = 10  # fitted laws that are worked out. The rest are then right to 2% of their scatter.
 
 
 @dataclass(frozen=True, eq=False)

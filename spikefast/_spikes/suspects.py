@@ -27,7 +27,9 @@ def with_suspects(result: SpikeCount, prepared: Prepared) -> SpikeCount:
         return result
     notes = []
     least = MOSTLY * parts.values(count, slack=1)[count - 1]
-    wide = np.flatnonzero(matrix.moments.variances * matrix.shape[0] > least)
+    (means, variances, *_), weights = matrix.moments, matrix.weigh(np.ones((matrix.shape[0], 1)))
+    most = (variances + np.square(means - matrix.origin)) * len(weights) * weights.max() ** 2
+    wide = np.flatnonzero(most > least)
     if matrix.shape[1] > 2 and len(wide):
         shares = np.square(parts.loadings(count, wide))
         lone = np.flatnonzero(shares.max(axis=0) > MOSTLY)

@@ -121,6 +121,17 @@ def test_the_copy_in_single_precision_is_freed_without_the_collector(job):
         gc.enable()
 
 
+def test_covariates_may_leave_fewer_dimensions_than_lanczos_takes():
+    assert sf.pca(noise(760), covariates=(np.arange(760) % 570).astype(str)).n_components == 0
+
+
+def test_a_single_feature_is_named_without_centring():
+    data = noise(100, 300)
+    data[:, 7] += 100
+    data[:, 9] *= 30
+    assert "1 (7), 2 (9)" in str(sf.count_spikes(data, center=False, transform=None))
+
+
 def test_lanczos_is_used_where_it_is_enough(monkeypatch):
     monkeypatch.setattr(sf.kernels._loops, "Eigensystem", None)
     result = sf.pca(sf.simulate.spiked_gaussian(N, D, [90, 20, 9], rng=0))

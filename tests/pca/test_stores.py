@@ -131,3 +131,11 @@ def test_rows_past_two_billion_stored_values_are_read(tmp_path):
         store = stores.as_store(anndata.io.sparse_dataset(group))
         assert store.bands()[-1].stop == n
         assert np.array_equal(store[n - 4 : n].toarray(), last)
+
+
+def test_a_dask_array_can_be_narrowed_to_some_features():
+    data = np.random.default_rng(0).standard_normal((60, 200))
+    data[:30, :30] += 3
+    assert len(sf.ifpca(da.from_array(data, (30, 200)), 2).markers) >= 60
+    data[:, 50] *= 30
+    assert "1 (50)" in str(sf.count_spikes(da.from_array(data, (30, 200))))

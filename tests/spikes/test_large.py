@@ -160,3 +160,9 @@ def test_eigenvalues_just_over_the_edge_of_many_cells_are_no_crowd(data_folder):
         reads = np.ones(starts[-1], np.float32), rng.choice(pool, starts[-1]), starts
         blocks.append(sparse.csr_array(reads, (n, d)))
     assert sf.count_spikes(sparse.vstack(blocks, format="csr")).n_spikes == 9
+
+
+@pytest.mark.parametrize(("d", "shape"), [(200, 20), (200, 40), (600, 40)])
+def test_slightly_uneven_noise_in_many_samples_is_no_crowd(d, shape):
+    data = sf.simulate.spiked_gaussian(4000, d, [], sf.TruncatedGamma(shape, shape), rng=0)
+    assert sf.count_spikes(data).n_spikes == 0
