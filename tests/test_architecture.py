@@ -29,8 +29,8 @@ LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 # The only imports that point up. Each is made inside this function, when it is called.
 UPWARD = {
     ("plot", "plot"),
-    ("kernels", "kernels"),
-    ("kernels", "reference"),
+    ("_module", "kernels"),
+    ("_module", "reference"),
     ("scatter", "_decomposition"),
 }
 
