@@ -5,11 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefast._matrix.kinds import some_samples
 from spikefast._matrix.matrix import Matrix
 from spikefast._matrix.stores import Store, as_store
 from spikefast._runtime.checks import LARGEST_SIZE
-from spikefast._runtime.chunk import canonical_rows, is_sparse
+from spikefast._runtime.chunk import Chunk, canonical_rows, is_sparse
 from spikefast._runtime.context import Context
+
+# Under this share of filled cells, even the Gram matrix is quicker from CSR.
+SPARSE_SHARE, FEWEST_CELLS = 0.15, 2**21
 
 
 def as_matrix(data: Any, context: Context, fewest_samples: int = 2) -> Matrix:
@@ -20,17 +24,39 @@ def as_matrix(data: Any, context: Context, fewest_samples: int = 2) -> Matrix:
         return annotated_matrix(data, data.X, context, fewest_samples)
     if hasattr(data, "columns") and hasattr(data, "iloc"):
         values = checked_values(_frame_values(data), fewest_samples)
-        return Matrix(values, context, data.index, data.columns)
+        return _compact(Matrix(values, context, data.index, data.columns))
     if hasattr(data, "depths") and hasattr(data, "positions"):
         values = checked_values(data.depths, fewest_samples)
-        return Matrix(values, context, np.array(data.samples, object), data.positions)
-    return Matrix(checked_values(data, fewest_samples), context)
+        return _compact(Matrix(values, context, np.array(data.samples, object), data.positions))
+    return _compact(Matrix(checked_values(data, fewest_samples), context))
 
 
 def annotated_matrix(adata: Any, cells: Any, context: Context, fewest_samples: int = 2) -> Matrix:
     """`X` or a layer of an AnnData."""
     values = checked_values(cells, fewest_samples)
-    return Matrix(values, context, adata.obs_names, adata.var_names, adata.obs)
+    return _compact(Matrix(values, context, adata.obs_names, adata.var_names, adata.obs))
+
+
+def _compact(matrix: Matrix) -> Matrix:
+    """A large array that is nearly all zeros, as droplets are, is several times quicker as CSR."""
+    values, (n, d) = matrix.values, matrix.shape
+    if (
+        not isinstance(values, np.ndarray)
+        or n * d < FEWEST_CELLS
+        or matrix.context.backend != "fast"
+    ):
+        return matrix
+    if np.count_nonzero(some := some_samples(matrix)) > SPARSE_SHARE * some.size:
+        return matrix
+
+    def filled(chunk: Chunk, _: slice) -> tuple[NDArray[Any], ...]:
+        places = np.flatnonzero(chunk.cells != 0)
+        cells = chunk.cells[places].astype(np.promote_types(values.dtype, np.float32))
+        return cells, (places % d).astype(np.intc), np.diff(np.searchsorted(places, chunk.starts))
+
+    cells, columns, sizes = map(np.concatenate, zip(*matrix.tiling.map_bands(filled), strict=True))
+    starts = np.r_[0, np.cumsum(sizes)]
+    return matrix.view(values=Chunk(cells, starts, columns, d).as_matrix())
 
 
 def checked_values(matrix: Any, fewest_samples: int = 2) -> Any:

@@ -59,7 +59,10 @@ def _empty_rows(values: NDArray[Any]) -> Ints:
 
 def _equal_rows(values: NDArray[Any]) -> list[Ints]:
     """Groups of two or more identical rows, in order of their first."""
-    suspects, labels = np.arange(len(values)), np.zeros(len(values), np.intp)
+    # One column clears continuous data, and sorts far more quickly than rows do.
+    _, labels, sizes = np.unique(values[:, -1], return_inverse=True, return_counts=True)
+    suspects = np.flatnonzero(sizes[labels] > 1)
+    labels = labels[suspects]
     probes = _Probes(values.shape[1])
     while columns := probes.next(len(suspects)):
         cells = np.ascontiguousarray(values[suspects, columns], dtype=float) + 0.0  # -0 becomes 0

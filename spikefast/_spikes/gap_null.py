@@ -48,7 +48,9 @@ class GapSimulation:
 
     def __init__(self, problem: GapProblem) -> None:
         law, size = problem.family.law(1.0, problem.dispersion), (problem.n, problem.d)
-        self.sampler = problem.context.kernels.null_sampler(law, *size, 1 + problem.followers)
+        self.sampler = problem.context.kernels.null_sampler(
+            law, *size, 1 + problem.followers, rough=True
+        )
         self.problem, self.draws = problem, np.empty(0)
 
     def grow(self, size: int) -> Floats:

@@ -3,18 +3,21 @@
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
+from spikefast._runtime.checks import check_flag
 from spikefast._runtime.kernel_checks import check_draw, check_leading, check_shape, check_simulated
 from spikefast._runtime.streams import Sampler
 from spikefast._runtime.threads import run_tasks, spans
 from spikefast._theory.law import NoiseLaw, check_law
 from spikefast.kernels._lanczos import simulate_rows
-from spikefast.kernels._reduction import reduce_law
+from spikefast.kernels._reduction import ROUGH_TOLERANCE, TOLERANCE, reduce_law
 from spikefast.kernels._simd import LANES
 
 LARGEST_ORDER = 10**6  # beyond it, single precision blurs the top eigenvalue's scatter
 
 
-def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1) -> Sampler:
+def null_sampler(
+    law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1, *, rough: bool = False
+) -> Sampler:
     """Prepare to draw the top eigenvalues of Z'TZ/n, with T from the law and Z Gaussian.
 
     Parameters
@@ -25,6 +28,9 @@ def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int 
         The shape of the matrix.
     n_leading
         How many of the top eigenvalues each replicate gives.
+    rough
+        Whether they may be shifted by a twentieth of their scatter. That hardly moves the gaps
+        between them, and is up to twice as fast.
 
     Returns
     -------
@@ -48,7 +54,8 @@ def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int 
     n_leading = check_leading(n_leading)
     if min(n_samples, n_features) > LARGEST_ORDER:
         raise ValueError(f"n_samples or n_features must be at most {LARGEST_ORDER:,}")
-    plan = reduce_law(check_law(law), n_samples, n_features, n_leading)
+    tolerance = ROUGH_TOLERANCE if check_flag("rough", rough) else TOLERANCE
+    plan = reduce_law(check_law(law), n_samples, n_features, n_leading, tolerance)
     # In rows of lanes: long enough to dwarf Python's cost, short enough to heed Ctrl-C.
     longest_task = max(1, 4096 // (n_leading * (plan.most_singles + 16)))
 

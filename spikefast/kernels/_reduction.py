@@ -20,6 +20,7 @@ from spikefast._theory.tracy_widom import relative_scale
 
 # Of the top eigenvalue's scatter: a tenth of the standard error of a 99% point from 10,000 draws.
 TOLERANCE = 0.004
+ROUGH_TOLERANCE = 0.04  # the error is mostly a shift, so this moves the mean gap by under 0.4%
 FEWEST_SINGLES = 16
 MOST_SINGLES = 2**22  # each takes 64 bytes in every Lanczos vector
 FEWEST_IN_GROUP = 16  # the sums over a group are taken as normal
@@ -47,13 +48,15 @@ class Reduction:
     scatter: float  # of the top eigenvalue given the variances, relative to its size
 
 
-def reduce_law(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int) -> Reduction:
-    """The smallest plan whose error in the `n_leading` top eigenvalues is within TOLERANCE."""
+def reduce_law(
+    law: NoiseLaw, n_samples: int, n_features: int, n_leading: int, tolerance: float = TOLERANCE
+) -> Reduction:
+    """The smallest plan whose error in the `n_leading` top eigenvalues is within tolerance."""
     levels = atoms(law)
     if levels is not None and len(levels[0]) == 1:
         return _white_plan(float(levels[0][0]), n_samples, n_features)
     singles = FEWEST_SINGLES + 2 * n_leading
-    while (plan := _plan(law, n_samples, n_features, n_leading, singles)) is None:
+    while (plan := _plan(law, n_samples, n_features, n_leading, singles, tolerance)) is None:
         singles *= 2
         if singles > MOST_SINGLES:
             raise ValueError(
@@ -71,7 +74,9 @@ def _white_plan(variance: float, n: int, d: int) -> Reduction:
     )  # fmt: skip
 
 
-def _plan(law: NoiseLaw, n: int, d: int, n_leading: int, singles: int) -> Reduction | None:
+def _plan(
+    law: NoiseLaw, n: int, d: int, n_leading: int, singles: int, tolerance: float
+) -> Reduction | None:
     """A plan with about so many singles, or None if no few groups can stand in for the rest."""
     is_exact = d <= singles + 2 * FEWEST_IN_GROUP
     cut = DEEPEST if is_exact else -log(1 - singles / d)
@@ -95,7 +100,7 @@ def _plan(law: NoiseLaw, n: int, d: int, n_leading: int, singles: int) -> Reduct
     # The pole of a replicate strays by the Tracy-Widom window, and with the top variances.
     window = float(multiplicity @ (ratios**2 * (1 + ratios))) ** (-1 / 3)
     stray = max(window * n_leading ** (1 / 3), (1 - top[min(n_leading, len(top) - 1)]) / pole)
-    bands = _bands(ratios[len(top) :] * stray, counts, TOLERANCE / window * stray)
+    bands = _bands(ratios[len(top) :] * stray, counts, tolerance / window * stray)
     if bands is None:
         return None
 

@@ -20,10 +20,13 @@ from spikefast._theory.law import NoiseLaw, check_law, quantiles
 from spikefast.reference._gram import smaller_gram
 
 
-def null_sampler(law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1) -> Sampler:
+def null_sampler(
+    law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1, *, rough: bool = False
+) -> Sampler:
     """Prepare to draw the top eigenvalues of Z'TZ/n: Choi and Marron's Algorithm 1."""
     n, d = check_cells(n_samples, n_features)
     law, n_leading = check_law(law), check_leading(n_leading)
+    check_flag("rough", rough)  # these draws are always exact
 
     def sample(n_sim: int, key: int, workers: int = 1) -> Floats:
         n_sim, key, workers = check_draw(n_sim, key, workers, n_leading)

@@ -130,3 +130,15 @@ class Backwards:
 def test_bad_arguments_are_named(law, options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         sf.simulate_top_eigenvalue(law, **{"n_samples": 5, "n_features": 50, **options})
+
+
+@pytest.mark.statistical
+def test_rough_draws_have_the_gaps_of_the_fine_ones():
+    law = sf.TruncatedGamma(1, 1)
+    logs = [
+        np.log(kernels.null_sampler(law, 300, 3000, 4, rough=r)(20_000, 1, 2))
+        for r in (False, True)
+    ]
+    fine, rough = (draws[:, 0] - draws[:, 1:].mean(axis=1) for draws in logs)
+    assert not np.array_equal(fine, rough)
+    assert stats.ks_2samp(fine, rough).pvalue > 0.001

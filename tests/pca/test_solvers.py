@@ -132,6 +132,16 @@ def test_a_single_feature_is_named_without_centring():
     assert "1 (7), 2 (9)" in str(sf.count_spikes(data, center=False, transform=None))
 
 
+@pytest.mark.parametrize(("dtype", "order"), [(np.uint8, "C"), (np.float16, "F"), (">i8", "C")])
+def test_an_array_of_mostly_zeros_is_held_as_sparse(dtype, order):
+    counts = np.random.default_rng(0).poisson(0.1, (1100, 2000)).astype(dtype, order)
+    counts[-1] = 0
+    assert np.array_equal(as_matrix(counts, Context.of()).values.toarray(), counts)
+    assert not as_matrix(counts + 1, Context.of()).is_sparse
+    with pytest.raises(ValueError, match=r"NaN.*sample 3, feature 4"):
+        sf.pca(np.where(np.arange(counts.size).reshape(counts.shape) == 6004, np.nan, counts))
+
+
 def test_lanczos_is_used_where_it_is_enough(monkeypatch):
     monkeypatch.setattr(sf.kernels._loops, "Eigensystem", None)
     result = sf.pca(sf.simulate.spiked_gaussian(N, D, [90, 20, 9], rng=0))
