@@ -14,6 +14,7 @@ from spikefast._runtime.threads import run_tasks, spans
 OWN_SCALE, FADE = 3, 2
 NEGLIGIBLE = 1e-8  # an edge three times as long as its ends' own scale
 POWER = 12  # of the random walk, which spreads its top eigenvalues apart for Lanczos
+STEPS = 6  # of Lanczos, which leave residuals under 0.004 even where clusters run into each other
 
 
 def nearest(points: Floats, among: Floats, count: int, context: Context) -> Ints:
@@ -83,7 +84,7 @@ class Graph:
         # Each cluster that stands quite apart adds a copy of one eigenvalue.
         width = WIDTH * -(-count // WIDTH)
         start = np.random.default_rng(0).standard_normal((n, width))
-        values, vectors = leading_pairs(walk, start, count, 7 * width)
+        values, vectors = leading_pairs(walk, start, count, STEPS * width)
         return 1 - values ** (1 / POWER), vectors
 
     def islands(self) -> Ints:

@@ -5,6 +5,7 @@ the diagonal G goes with the vectors. So views that differ only in their scales 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from spikefast._runtime.chunk import LANES, Chunk, is_sparse
 from spikefast._runtime.context import Context
 from spikefast._runtime.threads import spans
 
+DENSE_CELLS = 2**20  # in a tile. Between smaller ones, threads would wait for the interpreter.
 NEGLIGIBLE = 1e-12  # of the largest in G. Smaller ones would make denormal numbers, which are slow.
 
 Lanes = NDArray[np.float32]
@@ -29,7 +31,8 @@ class Singles:
     def __init__(
         self, tiling: Tiling, convert: Callable[[Tile, Any], Chunk], context: Context
     ) -> None:
-        self.tiling, self.context, values = tiling, context, tiling.values
+        self.tiling = tiling = replace(tiling, dense_cells=DENSE_CELLS)
+        self.context, values = context, tiling.values
         if isinstance(values, Store):
             self._chunk: Callable[[Tile], Chunk] = lambda tile: convert(tile, None)
             return

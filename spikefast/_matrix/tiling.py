@@ -32,6 +32,8 @@ class Tile(NamedTuple):
 class Tiling:
     values: Any
     workers: int
+    dense_cells: int = TILE_CELLS
+    """In a tile of whole rows of an array."""
 
     @cached_property
     def bands(self) -> list[slice]:
@@ -83,7 +85,7 @@ class Tiling:
         if self._is_remote:
             return [[Tile(rows, slice(0, d)) for rows in block] for block in self.values.blocks()]
         is_array = isinstance(self.values, np.ndarray)
-        bands = spans(n, max(TILE_CELLS // d, 48)) if is_array else self.bands
+        bands = spans(n, max(self.dense_cells // d, 48)) if is_array else self.bands
         return _runs([Tile(rows, slice(0, d)) for rows in bands])
 
     @cached_property
