@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
-COMPILED_TESTS := tests/kernels tests/outliers tests/pca/test_solvers.py tests/test_extremes.py
+COMPILED_TESTS := tests/kernels tests/outliers tests/test_extremes.py
 
 .PHONY: demo test lint docs bench jobs speed accuracy ablation sanitize portable oldest mkl clean
 

@@ -36,6 +36,7 @@ def test_top_eigenvalue_follows_the_dense_simulation(law, size):
 
 
 @pytest.mark.parametrize(("law", "n", "d"), [("shape 0.02", 30, 900), ("scipy", 150, 90)])
+@pytest.mark.statistical
 def test_leading_eigenvalues_and_their_ratios_follow_the_reference(law, n, d):
     dense = reference.null_sampler(LAWS[law], n, d, 4)(1000, 1, 2)
     fast = kernels.null_sampler(LAWS[law], n, d, 4)(20_000, 1, 2)

@@ -67,6 +67,7 @@ def test_a_change_that_a_tenth_share_does_not_hide_itself():
 
 
 @pytest.mark.parametrize(("n", "n_genes"), [(20, 40), (100, 20), (500, 10)])
+@pytest.mark.statistical
 def test_few_genes_with_no_change_have_a_flag(n, n_genes):
     cohorts = (
         sf.simulate.gene_coverage(n, 5, depth=20 * 10 ** (s % 3), rng=s) for s in range(n_genes)

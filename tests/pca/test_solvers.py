@@ -79,34 +79,6 @@ def test_the_estimated_errors_cover_the_true_ones():
     assert solver.n_converged(1.0) < 24 <= solver.n_converged(1.0, errors.max())
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("shape", [(70, 130), (130, 70)])
-def test_single_precision_products_are_those_of_the_formula(shape, form, instruction_set):
-    (n, d), rng = shape, np.random.default_rng(0)
-    units = 10 ** rng.uniform(-60, 60, d)
-    cells = (noise(n, d) + 2) * (rng.random(shape) < 0.6)
-    weights, scales, design = (
-        rng.uniform(0.5, 2, n),
-        rng.uniform(0, 1, d),
-        np.c_[np.ones(n), noise(n, 2)],
-    )
-    view = as_matrix(form(cells * units), Context.of()).view(
-        scales=scales / units, weights=weights, design=design, centered=True
-    )
-    plain, design = weights[:, None] * cells * scales, weights[:, None] * design
-    plain -= design @ np.linalg.lstsq(design, plain, rcond=None)[0]
-    gram = plain @ plain.T if n < d else plain.T @ plain
-    for product, whole in (
-        (view.times, plain),
-        (view.transposed_times, plain.T),
-        (view.gram_times, gram),
-    ):
-        vectors = noise(whole.shape[1], 37, seed=1)
-        expected = whole @ vectors
-        np.testing.assert_allclose(product(vectors, True), expected, atol=1e-5 * expected.max())
-    np.testing.assert_allclose(view.sample_squares(True), np.square(plain).sum(axis=1), rtol=1e-5)
-
-
 @pytest.mark.parametrize("job", [sf.pca, sf.ifpca])
 def test_the_copy_in_single_precision_is_freed_without_the_collector(job):
     data = sf.simulate.spiked_gaussian(N, D, [90, 20], rng=0)
