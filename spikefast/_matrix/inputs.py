@@ -113,8 +113,9 @@ def refuse_non_numbers(frame: Any) -> None:
 
 
 def _frame_values(frame: Any) -> NDArray[Any]:
-    refuse_non_numbers(frame)
     values = frame.to_numpy()
+    if values.dtype.kind not in "biuf":
+        refuse_non_numbers(frame)
     return frame.to_numpy(dtype=float, na_value=np.nan) if values.dtype == object else values
 
 

@@ -76,5 +76,7 @@ def read_bytes(path: Path, most: int = -1) -> bytes:
                 raise ValueError(f"this is {kind}")
         if b"\0" in start:
             raise ValueError("this is a binary file of a kind that spikefast does not read")
+        if most < 0 and stream is file:  # told no size, Python would copy it all once more
+            most = path.stat().st_size or -1
         content = stream.read(most).removeprefix(b"\xef\xbb\xbf")
     return content if b"\n" in content else content.replace(b"\r", b"\n")

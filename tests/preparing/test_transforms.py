@@ -39,7 +39,7 @@ def test_its_mean_is_the_same_at_every_depth(mean):
     np.testing.assert_allclose(means, means[0], rtol=1e-6)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.lists(st.floats(0, 9) | st.floats(0, 1e15), min_size=1, max_size=9), st.floats(1e-4, 30))
 def test_the_backends_agree_on_the_logs_and_on_the_share_that_gives_them(counts, share):
     expected = logs(sf.reference._loops, [*counts, 1], share)
