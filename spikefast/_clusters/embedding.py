@@ -23,10 +23,10 @@ def embed(matrix: Matrix, genes: Ints, depths: Floats, kind: Embedding, n_cluste
     """
 
     def calibrate(chunk: Chunk, rows: slice) -> Floats:
-        cells = chunk.cells / np.repeat(depths[rows], np.diff(chunk.starts))
-        return np.log1p(cells) if kind == "log" else cells
+        values = chunk.values / np.repeat(depths[rows], np.diff(chunk.starts))
+        return np.log1p(values) if kind == "log" else values
 
-    chosen = matrix.select(genes).view(cell_map=calibrate)
+    chosen = matrix.select(genes).view(value_map=calibrate)
     if kind == "standardized":
         chosen = FittedTransform.fit(chosen, "standardize")[1]
     if kind != "slides":

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from spikefast._clusters.kmeans import indicators
 from spikefast._decomposition.lanczos import WIDTH, leading_pairs
 from spikefast._runtime.arrays import Floats, Ints
-from spikefast._runtime.chunk import BLOCK_CELLS, Chunk
+from spikefast._runtime.chunk import BLOCK_VALUES, Chunk
 from spikefast._runtime.context import Context
 from spikefast._runtime.threads import run_tasks, spans
 
@@ -21,7 +21,7 @@ def nearest(points: Floats, among: Floats, count: int, context: Context) -> Ints
     """For each point, so many of the nearest of the others, nearest first."""
     found = run_tasks(
         lambda rows: context.loops.nearest(points[rows], among, count)[0],
-        spans(len(points), BLOCK_CELLS // len(among)),
+        spans(len(points), BLOCK_VALUES // len(among)),
         context.workers,
     )
     return np.concatenate(found)
@@ -47,7 +47,7 @@ class Graph:
         # Copies of a sample have no scale of their own.
         reach = np.where(reach > 1e-6 * reach.mean(), reach, reach.mean() + 1e-12)
         lengths = 1 / (reach[ends[0]] * reach[ends[1]])
-        for part in spans(len(lengths), BLOCK_CELLS // 16 // points.shape[1]):  # to stay in cache
+        for part in spans(len(lengths), BLOCK_VALUES // 16 // points.shape[1]):  # to stay in cache
             steps = points.take(ends[0][part], axis=0)
             steps -= points.take(ends[1][part], axis=0)
             lengths[part] *= np.einsum("ij,ij->i", steps, steps)
@@ -63,9 +63,9 @@ class Graph:
         """
         n, extra, loops = len(self.degrees), added * self.degrees.mean(), self.context.loops
         roots, edges = (self.degrees + extra) ** -0.5, Chunk.of(self.edges)
-        cells = edges.cells * roots[edges.columns] * roots[self.rows]
+        values = edges.values * roots[edges.columns] * roots[self.rows]
         edges, even = (
-            edges.with_cells(cells.astype(np.float32)),
+            edges.with_values(values.astype(np.float32)),
             (roots * (extra / n) ** 0.5).astype(np.float32),
         )
 

@@ -28,14 +28,14 @@ class MarkerTests(NamedTuple):
         """The discoveries by cluster, from the most surely raised to the most surely lowered."""
         rows, clusters = np.nonzero(self.qvalues <= FALSE_DISCOVERY_RATE)
         order = np.lexsort((-self.statistics[rows, clusters], clusters))
-        cells, genes = (rows[order], clusters[order]), self.genes[rows[order]]
+        values, genes = (rows[order], clusters[order]), self.genes[rows[order]]
         columns = {
             "gene": genes if names is None else np.asarray(names, object)[genes],
-            "cluster": cells[1],
-            "log2_fold": self.log2_folds[cells],
-            "pvalue": self.pvalues[cells],
-            "qvalue": self.qvalues[cells],
-            "direction": np.where(self.statistics[cells] > 0, "up", "down"),
+            "cluster": values[1],
+            "log2_fold": self.log2_folds[values],
+            "pvalue": self.pvalues[values],
+            "qvalue": self.qvalues[values],
+            "direction": np.where(self.statistics[values] > 0, "up", "down"),
         }
         return records(columns)
 
@@ -86,10 +86,10 @@ def heatmap(study: Study, tests: MarkerTests, labels: Ints) -> Heatmap:
         blocks = [
             chosen.transformed(rows).toarray()[is_shown[rows]] for rows in chosen.tiling.bands
         ]
-        cells = np.concatenate(blocks)[np.searchsorted(np.flatnonzero(is_shown), samples)]
+        shown = np.concatenate(blocks)[np.searchsorted(np.flatnonzero(is_shown), samples)]
         design = np.ones((len(samples), 1)) if chosen.design is None else chosen.design[samples]
-        values = (cells - design @ np.linalg.lstsq(design, cells, rcond=None)[0]).T
-        values /= values.std(axis=1, keepdims=True).clip(1e-9 * abs(cells).max() + 1e-300)
+        values = (shown - design @ np.linalg.lstsq(design, shown, rcond=None)[0]).T
+        values /= values.std(axis=1, keepdims=True).clip(1e-9 * abs(shown).max() + 1e-300)
     return Heatmap(tests.genes[order], best[order], labels[samples], values)
 
 

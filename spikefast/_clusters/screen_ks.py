@@ -6,10 +6,10 @@ from scipy.special import ndtr
 from spikefast._clusters.study import Screen, Study, fewest_replicates
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import MOST_REPLICATES, check_count
-from spikefast._runtime.chunk import BLOCK_CELLS
+from spikefast._runtime.chunk import BLOCK_VALUES
 from spikefast._runtime.threads import run_tasks, spans
 
-NULL_CELLS = 2 * 10**7  # what the default simulation draws, unless the threshold needs more
+NULL_VALUES = 2 * 10**7  # what the default simulation draws, unless the threshold needs more
 
 
 def ks_screen(study: Study, n_clusters: int) -> Screen:
@@ -17,7 +17,7 @@ def ks_screen(study: Study, n_clusters: int) -> Screen:
     matrix, features, n_sim = study.matrix, study.genes, study.n_sim
     n, context = matrix.shape[0], matrix.context
     if n_sim is None:
-        affordable = min(NULL_CELLS // n, 100 * len(features))
+        affordable = min(NULL_VALUES // n, 100 * len(features))
         n_sim = max(affordable, fewest_replicates(len(features)))
     check_count("n_sim", n_sim, least=19, most=MOST_REPLICATES)
     scores, null = np.empty(len(features)), np.empty(n_sim)
@@ -29,7 +29,7 @@ def ks_screen(study: Study, n_clusters: int) -> Screen:
         rng = np.random.default_rng(context.key(part.start))
         null[part] = ks_scores(rng.standard_normal((part.stop - part.start, n)))
 
-    rows = BLOCK_CELLS // 8 // n
+    rows = BLOCK_VALUES // 8 // n
     run_tasks(score, spans(len(features), rows), context.workers)
     run_tasks(simulate, spans(n_sim, rows), context.workers)
     # Efron's correction: real null features are seldom quite normal.

@@ -14,7 +14,7 @@ from spikefast._matrix.kinds import check_counts
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints, Mask, frozen
 from spikefast._runtime.checks import check_count
-from spikefast._runtime.chunk import BLOCK_CELLS
+from spikefast._runtime.chunk import BLOCK_VALUES
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.executors import check_executor, completed
 from spikefast._runtime.streams import Seed
@@ -162,7 +162,7 @@ def _fit_and_test(
     samples, shares = thinned or (slice(None), None)
     n = matrix.shape[0]
     # About 20 ms of work, with both the counts and the replicates' D within a block of memory.
-    parts = spans(len(genes), min(2**23 // (n_sim * (n + 16)), BLOCK_CELLS // max(n, n_sim), 256))
+    parts = spans(len(genes), min(2**23 // (n_sim * (n + 16)), BLOCK_VALUES // max(n, n_sim), 256))
     columns = np.empty((5, len(genes)))
 
     def block(part: slice) -> _Block:

@@ -107,7 +107,7 @@ class Study:
     def follows_covariates(self, labels: Ints) -> bool:
         """Whether the clusters explain over half of some covariate, beyond chance.
 
-        Removing a batch's mean leaves what it does to each cell type alone, which splits a type.
+        Removing a batch's mean leaves what it does to each value type alone, which splits a type.
         """
         if self.prepared.covariates is None or self.view.design is None:
             return False

@@ -10,7 +10,7 @@ from spikefast._coverage.scan import Scan
 from spikefast._coverage.windows import FEWEST_POSITIONS, Windows, checked_exons
 from spikefast._matrix.inputs import as_matrix
 from spikefast._runtime.arrays import frozen
-from spikefast._runtime.checks import check_between, check_cells, check_count
+from spikefast._runtime.checks import check_between, check_count, check_dense_size
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
 from spikefast._runtime.text import some_of
@@ -75,7 +75,7 @@ def shape_outliers(
     gene = data if hasattr(data, "exons") and hasattr(data, "depths") else None
     matrix = as_matrix(data if gene is None else gene.depths, context, FEWEST_SAMPLES)
     n, d = matrix.shape
-    check_cells(n, d)
+    check_dense_size(n, d)
     if d < FEWEST_POSITIONS:
         raise ValueError(f"a gene needs {FEWEST_POSITIONS} positions (columns), but this has {d}")
     if n_components is not None:

@@ -10,7 +10,7 @@ from spikefast._decomposition.lanczos import WIDTH, BlockLanczos, leading_pairs
 from spikefast._matrix.inputs import as_matrix
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats, Ints
-from spikefast._runtime.checks import check_cells, check_count, check_flag
+from spikefast._runtime.checks import check_count, check_dense_size, check_flag
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.threads import run_tasks
 
@@ -313,7 +313,7 @@ def refuse_too_large(matrix: Matrix, largest: int | None = None) -> None:
     is_lean = matrix.is_sparse and matrix.context.backend == "fast"
     largest = largest or (LARGEST_SPARSE_ORDER if is_lean else LARGEST_ORDER)
     if matrix.context.backend == "reference":
-        check_cells(*matrix.shape)
+        check_dense_size(*matrix.shape)
     if min(matrix.shape) > largest:
         raise ValueError(
             f"a {matrix.shape[0]:,} x {matrix.shape[1]:,} matrix is too large for this: "

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.chunk import BLOCK_CELLS, LANES
+from spikefast._runtime.chunk import BLOCK_VALUES, LANES
 from spikefast._runtime.threads import checkpoint, run_tasks, spans
 
 WIDTH = LANES
@@ -123,7 +123,7 @@ class BlockLanczos:
             overlaps = narrow @ self._basis[part].T
             return overlaps, overlaps @ self._basis[part]
 
-        n_parts = min(2 ** (stop * length // BLOCK_CELLS).bit_length(), MOST_PARTS)
+        n_parts = min(2 ** (stop * length // BLOCK_VALUES).bit_length(), MOST_PARTS)
         parts = spans(stop, -(-stop // n_parts)) or [slice(0)]
         found = run_tasks(project, parts, self.workers)
         overlaps, shadows = zip(*found, strict=True)

@@ -138,8 +138,8 @@ def _checked(name: Any, column: Any, matrix: Matrix) -> NDArray[Any]:
         is_missing |= [value is None for value in column] if boxed else False
     if not is_missing.any():
         try:
-            cells = np.asarray(column, object if boxed else None)
-            result = cells.astype(str if is_factor else float)
+            values = np.asarray(column, object if boxed else None)
+            result = values.astype(str if is_factor else float)
         except (TypeError, ValueError):
             raise TypeError(f"{complaint}, not dates, lists or other objects") from None
         is_missing = np.char.strip(result) == "" if is_factor else ~np.isfinite(result)

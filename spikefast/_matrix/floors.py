@@ -3,7 +3,7 @@
 import numpy as np
 
 from spikefast._matrix.matrix import Matrix
-from spikefast._matrix.tiling import TILE_CELLS
+from spikefast._matrix.tiling import TILE_VALUES
 from spikefast._runtime.arrays import Floats
 from spikefast._theory.psi import Psi
 
@@ -44,7 +44,7 @@ def _overlap_edge(matrix: Matrix) -> float:
     n, d = matrix.shape
     if not FEWEST_FEATURES <= d <= MOST_FEATURES or matrix.scales is not None:
         return 0.0
-    for n_samples in GLANCE, min(MOST_SAMPLES, TILE_CELLS // d):
+    for n_samples in GLANCE, min(MOST_SAMPLES, TILE_VALUES // d):
         curves = _smooth_part(matrix, min(n, n_samples))
         steps = np.diff(curves, axis=1)
         variances, step_variances = np.square(curves).mean(axis=0), np.square(steps).mean(axis=0)

@@ -1,4 +1,4 @@
-"""From whatever the user passes to a `Matrix`. Types and shapes are checked here, cells later."""
+"""From whatever the user passes to a `Matrix`. Types and shapes are checked here, values later."""
 
 from typing import Any
 
@@ -12,8 +12,8 @@ from spikefast._runtime.checks import LARGEST_SIZE
 from spikefast._runtime.chunk import Chunk, canonical_rows, is_sparse
 from spikefast._runtime.context import Context
 
-# Under this share of filled cells, even the Gram matrix is quicker from CSR.
-SPARSE_SHARE, FEWEST_CELLS = 0.15, 2**21
+# Under this share of filled values, even the Gram matrix is quicker from CSR.
+SPARSE_SHARE, FEWEST_VALUES = 0.15, 2**21
 
 
 def as_matrix(data: Any, context: Context, fewest_samples: int = 2) -> Matrix:
@@ -31,9 +31,9 @@ def as_matrix(data: Any, context: Context, fewest_samples: int = 2) -> Matrix:
     return _compact(Matrix(checked_values(data, fewest_samples), context))
 
 
-def annotated_matrix(adata: Any, cells: Any, context: Context, fewest_samples: int = 2) -> Matrix:
+def annotated_matrix(adata: Any, values: Any, context: Context, fewest_samples: int = 2) -> Matrix:
     """`X` or a layer of an AnnData."""
-    values = checked_values(cells, fewest_samples)
+    values = checked_values(values, fewest_samples)
     return _compact(Matrix(values, context, adata.obs_names, adata.var_names, adata.obs))
 
 
@@ -42,7 +42,7 @@ def _compact(matrix: Matrix) -> Matrix:
     values, (n, d) = matrix.values, matrix.shape
     if (
         not isinstance(values, np.ndarray)
-        or n * d < FEWEST_CELLS
+        or n * d < FEWEST_VALUES
         or matrix.context.backend != "fast"
     ):
         return matrix
@@ -50,13 +50,13 @@ def _compact(matrix: Matrix) -> Matrix:
         return matrix
 
     def filled(chunk: Chunk, _: slice) -> tuple[NDArray[Any], ...]:
-        places = np.flatnonzero(chunk.cells != 0)
-        cells = chunk.cells[places].astype(np.promote_types(values.dtype, np.float32))
-        return cells, (places % d).astype(np.intc), np.diff(np.searchsorted(places, chunk.starts))
+        places = np.flatnonzero(chunk.values != 0)
+        kept = chunk.values[places].astype(np.promote_types(values.dtype, np.float32))
+        return kept, (places % d).astype(np.intc), np.diff(np.searchsorted(places, chunk.starts))
 
-    cells, columns, sizes = map(np.concatenate, zip(*matrix.tiling.map_bands(filled), strict=True))
+    kept, columns, sizes = map(np.concatenate, zip(*matrix.tiling.map_bands(filled), strict=True))
     starts = np.r_[0, np.cumsum(sizes)]
-    return matrix.view(values=Chunk(cells, starts, columns, d).as_matrix())
+    return matrix.view(values=Chunk(kept, starts, columns, d).as_matrix())
 
 
 def checked_values(matrix: Any, fewest_samples: int = 2) -> Any:
@@ -96,9 +96,9 @@ def _dense_values(matrix: Any) -> NDArray[Any]:
         raise ValueError(f"the data must be a rectangular matrix of numbers: {error}") from None
     if values.dtype != object or values.ndim != 2:
         return values
-    if any(isinstance(cell, np.datetime64 | np.timedelta64) for cell in values.flat):
+    if any(isinstance(value, np.datetime64 | np.timedelta64) for value in values.flat):
         raise TypeError("the data must be numeric, not dates or times")
-    is_text = any(isinstance(cell, str | bytes) for cell in values.flat)
+    is_text = any(isinstance(value, str | bytes) for value in values.flat)
     return values if is_text else values.astype(float)
 
 
@@ -106,7 +106,7 @@ def refuse_non_numbers(frame: Any) -> None:
     for position, dtype in enumerate(frame.dtypes.to_numpy()):
         if dtype.kind not in "biufc":
             held = frame.iloc[:, position].dropna().astype(object)
-            if kinds := {type(cell) for cell in held if not _is_number(cell)}:
+            if kinds := {type(value) for value in held if not _is_number(value)}:
                 kind = "text" if str in kinds else "dates or other things that are not numbers"
                 name = frame.columns[position]
                 raise TypeError(f"the data must be numeric, but column {name!r} holds {kind}")
@@ -119,5 +119,7 @@ def _frame_values(frame: Any) -> NDArray[Any]:
     return frame.to_numpy(dtype=float, na_value=np.nan) if values.dtype == object else values
 
 
-def _is_number(cell: Any) -> bool:
-    return hasattr(cell, "__float__") and not isinstance(cell, str | np.datetime64 | np.timedelta64)
+def _is_number(value: Any) -> bool:
+    return hasattr(value, "__float__") and not isinstance(
+        value, str | np.datetime64 | np.timedelta64
+    )

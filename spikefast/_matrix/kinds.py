@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._matrix.matrix import Matrix
-from spikefast._matrix.tiling import TILE_CELLS
+from spikefast._matrix.tiling import TILE_VALUES
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.kernel_checks import LARGEST_COUNT
 
@@ -19,7 +19,7 @@ FEWEST_GENES, FEWEST_ESTIMATED, FEWEST_SCALED = 50, 200, 500
 ODD_COLUMNS = 5  # such as an age or a price, beside ratings or indicators
 POISSON_SHARE = 0.7  # counts vary at least as Poisson's do; this leaves room for chance
 NEARLY_WHOLE = 0.05  # a tenth of logs come this near to a whole number
-# Where most cells are zero, the others are a few reads, and no gene has 2^10 times as many.
+# Where most values are zero, the others are a few reads, and no gene has 2^10 times as many.
 SHALLOW_ZEROS, WIDEST_SHALLOW_LOGS = 0.9, 10
 LARGEST_STEP = np.log(2)  # the usual one between bases. Genes in a telling order still jump more.
 READ_OVERLAP = 32  # positions: coverage changes far less in one step than in this many
@@ -28,7 +28,9 @@ READ_OVERLAP = 32  # positions: coverage changes far less in one step than in th
 def some_samples(matrix: Matrix, fewest: int = 8) -> NDArray[Any]:
     """Evenly spaced rows, about a tile's worth, as the user gave them."""
     n, d = matrix.shape
-    return matrix.rows(np.linspace(0, n - 1, min(n, max(fewest, TILE_CELLS // 2 // d))).astype(int))
+    return matrix.rows(
+        np.linspace(0, n - 1, min(n, max(fewest, TILE_VALUES // 2 // d))).astype(int)
+    )
 
 
 def choose_transform(matrix: Matrix) -> Literal["log10", "log-normalize"] | None:
@@ -70,7 +72,7 @@ def check_counts(matrix: Matrix, remedy: str = "pass transform=None") -> None:
         f"values that are logged or scaled are not counts. {advice}. Counts must not be negative",
     )
     if matrix.extent[1] > LARGEST_COUNT:
-        matrix.refuse_cells(lambda cells: cells > LARGEST_COUNT, "counts must be at most 1e15")
+        matrix.refuse_values(lambda values: values > LARGEST_COUNT, "counts must be at most 1e15")
     if matrix.values.dtype.kind == "f" and _looks_logged(matrix, some_samples(matrix)):
         raise ValueError(
             "these look like values on a log scale, not counts: most are fractional, and the "
@@ -81,7 +83,7 @@ def check_counts(matrix: Matrix, remedy: str = "pass transform=None") -> None:
 def refuse_negative(matrix: Matrix, complaint: str) -> None:
     matrix.refuse_non_finite()
     if matrix.extent[0] < 0:
-        matrix.refuse_cells(lambda cells: cells < 0, complaint)
+        matrix.refuse_values(lambda values: values < 0, complaint)
 
 
 def _looks_logged(matrix: Matrix, some: Floats) -> bool:
@@ -104,7 +106,7 @@ def _varies_as_counts(some: Floats) -> bool:
 
 
 def _has_a_ceiling(some: Floats) -> bool:
-    """Whether a tenth of the filled cells are at the top of all but a few, far larger, features."""
+    """Whether a tenth of the filled values are at the top of all but a few, far larger, features."""
     ceiling = np.sort(some.max(axis=0))[-ODD_COLUMNS - 1]
     is_piled = np.count_nonzero(some == ceiling) > np.count_nonzero(some) / 10
     return bool(is_piled and some.max() > 4 * ceiling > 0)

@@ -1,6 +1,6 @@
 """A checked, named and lazy view of the user's matrix, which is never altered.
 
-With X the cells after a transform, C the features' scales, W the samples' weights, and P the
+With X the values after a transform, C the features' scales, W the samples' weights, and P the
 projection that removes the weighted design (the mean and any covariates), the view is
 
     A = P W X C
@@ -18,19 +18,19 @@ from numpy.typing import NDArray
 
 from spikefast._matrix.singles import Singles
 from spikefast._matrix.stores import Store
-from spikefast._matrix.tiling import TILE_CELLS, Tile, Tiling
+from spikefast._matrix.tiling import TILE_VALUES, Tile, Tiling
 from spikefast._runtime.arrays import Floats, Ints, Mask
-from spikefast._runtime.chunk import BLOCK_CELLS, Chunk, is_sparse
+from spikefast._runtime.chunk import BLOCK_VALUES, Chunk, is_sparse
 from spikefast._runtime.context import Context
 from spikefast._runtime.threads import spans
 
-CellMap = Callable[[Chunk, slice], Floats]
-"""The transformed cells of a chunk that lies in these rows. It must keep zeros."""
+ValueMap = Callable[[Chunk, slice], Floats]
+"""The transformed values of a chunk that lies in these rows. It must keep zeros."""
 _Result = TypeVar("_Result")
 
 
 # What a view works out once, and the fields that it hangs on. Other views share it if they can.
-_CELLS = {"values", "cell_map"}
+_CELLS = {"values", "value_map"}
 _DEPENDS = {
     "tiling": {"values", "context"},
     "extent": {"values"},
@@ -65,7 +65,7 @@ class Matrix:
     """The matrix that these features were selected from."""
     depths: Floats | None = None
     """The samples' depths, if the user gave them."""
-    cell_map: CellMap | None = None
+    value_map: ValueMap | None = None
     scales: Floats | None = None
     weights: Floats | None = None
     design: Floats | None = None
@@ -76,7 +76,7 @@ class Matrix:
     )
 
     def view(self, **changes: Any) -> "Matrix":
-        """Another view of the same cells, which shares what does not depend on the changes."""
+        """Another view of the same values, which shares what does not depend on the changes."""
         known = {k: {} if _DEPENDS[k] & changes.keys() else kept for k, kept in self._known.items()}
         return replace(self, **changes, _known=known)
 
@@ -110,7 +110,7 @@ class Matrix:
 
     @property
     def is_stored(self) -> bool:
-        """Whether the cells are elsewhere than in memory, so that each pass reads them afresh."""
+        """Whether the values are elsewhere than in memory, so that each pass reads them afresh."""
         return isinstance(self.values, Store)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -124,7 +124,7 @@ class Matrix:
     def feature(self, j: Any) -> Any:
         return int(j) if self.feature_names is None else self.feature_names[j]
 
-    # The cells as the user gave them.
+    # The values as the user gave them.
 
     @property
     def tiling(self) -> Tiling:
@@ -132,10 +132,10 @@ class Matrix:
 
     @property
     def extent(self) -> tuple[float, float]:
-        """The least and the greatest cell, or 0 if that lies further out. NaN if any cell is."""
+        """The least and the greatest value, or 0 if that lies further out. NaN if any value is."""
 
         def ends(chunk: Chunk, _: slice) -> tuple[float, float]:
-            return float(chunk.cells.min(initial=0)), float(chunk.cells.max(initial=0))
+            return float(chunk.values.min(initial=0)), float(chunk.values.max(initial=0))
 
         lows, highs = self.once("extent", lambda: np.transpose(self.tiling.map_bands(ends)))
         return float(lows.min()), float(highs.max())
@@ -146,7 +146,7 @@ class Matrix:
 
         def add(chunk: Chunk, _: slice) -> Floats:
             with np.errstate(over="ignore"):
-                return chunk.row_sums(chunk.cells)
+                return chunk.row_sums(chunk.values)
 
         return self.once("totals", lambda: np.concatenate(self.tiling.map_bands(add)))
 
@@ -163,35 +163,35 @@ class Matrix:
         whole = self.values[:] if self.is_stored else self.values
         return whole.T.tocsr() if self.is_sparse else whole.T
 
-    def refuse_cells(self, is_bad: Callable[[NDArray[Any]], Any], complaint: str) -> None:
-        """Raise an error that gives the place of the first bad cell, if any. Zero is never bad."""
+    def refuse_values(self, is_bad: Callable[[NDArray[Any]], Any], complaint: str) -> None:
+        """Raise an error that gives the place of the first bad value, if any. Zero is never bad."""
         for rows in self.tiling.bands:
-            cells, starts, columns, width = self.tiling.read(rows)
-            if (bad := is_bad(cells)).any():
+            values, starts, columns, width = self.tiling.read(rows)
+            if (bad := is_bad(values)).any():
                 first = int(np.argmax(bad))
                 i = rows.start + int(np.searchsorted(starts, first, side="right")) - 1
                 j = first % width if columns is None else columns[first]
                 raise ValueError(
-                    f"{complaint}: found {cells[first]} "
+                    f"{complaint}: found {values[first]} "
                     f"at sample {self.sample(i)!r}, feature {self.feature(j)!r}"
                 )
 
     def refuse_non_finite(self) -> None:
         if not np.isfinite(self.extent).all():
-            self.refuse_cells(np.isnan, "the data must not hold NaN (missing values)")
-            self.refuse_cells(np.isinf, "the data must not hold infinite values (infinity)")
+            self.refuse_values(np.isnan, "the data must not hold NaN (missing values)")
+            self.refuse_values(np.isinf, "the data must not hold infinite values (infinity)")
 
-    # X, the cells after the transform.
+    # X, the values after the transform.
 
     def transformed(self, rows: slice, columns: slice = slice(None)) -> Chunk:
         chunk = self.tiling.read(rows, columns)
-        if self.cell_map is None:
-            return chunk.with_cells(np.ascontiguousarray(chunk.cells, float))
-        return chunk.with_cells(self.cell_map(chunk, rows))
+        if self.value_map is None:
+            return chunk.with_values(np.ascontiguousarray(chunk.values, float))
+        return chunk.with_values(self.value_map(chunk, rows))
 
     def _block(self, tile: Tile) -> Any:
-        """Sparse cells as a Chunk, and dense ones as an array: the user's own, if it will do."""
-        if self.cell_map is None and isinstance(values := self.values, np.ndarray):
+        """Sparse values as a Chunk, and dense ones as an array: the user's own, if it will do."""
+        if self.value_map is None and isinstance(values := self.values, np.ndarray):
             is_native = values.dtype in (np.dtype(np.float32), np.dtype(float))
             if is_native and values.strides[1] == values.itemsize and values.flags.aligned:
                 return values[tile]
@@ -200,7 +200,7 @@ class Matrix:
 
     @property
     def moments(self) -> Moments:
-        """This is the first pass over the cells, and refuses any that are not finite."""
+        """This is the first pass over the values, and refuses any that are not finite."""
         return self.once("moments", self._find_moments)
 
     def _find_moments(self) -> Moments:
@@ -245,7 +245,7 @@ class Matrix:
 
     @cached_property
     def origin(self) -> Floats:
-        """What is taken from each stored cell, lest an offset cost precision. P does the rest."""
+        """What is taken from each stored value, lest an offset cost precision. P does the rest."""
         is_full = self.moments.n_filled == self.shape[0] if self.is_sparse else True
         return self.moments.means * (self.centered & is_full)
 
@@ -312,12 +312,12 @@ class Matrix:
             out += product.toarray() if self.is_sparse else product
 
         if self.is_stored and n <= d:
-            parts = spans(n, max(4 * BLOCK_CELLS // d, 16))
+            parts = spans(n, max(4 * BLOCK_VALUES // d, 16))
             return np.hstack(
                 [self.gram_times(np.eye(n, p.stop - p.start, -p.start)) for p in parts]
             )
         if self.is_stored:
-            panels = spans(d, 2 * BLOCK_CELLS // d)
+            panels = spans(d, 2 * BLOCK_VALUES // d)
             gram = np.hstack(
                 [self.tiling.sum(partial(add, p), 1, p.stop - p.start) for p in panels]
             )
@@ -358,7 +358,7 @@ class Matrix:
         def add(tile: Tile, out: Floats) -> None:
             chunk, multiply = self._shifted(tile), self.context.loops.add_transposed_times
             multiply(chunk, basis[tile.rows], out[:, 1:])
-            np.square(chunk.cells, out=chunk.cells)
+            np.square(chunk.values, out=chunk.values)
             multiply(chunk, self._squared_weights[tile.rows], out[:, :1])
 
         sums = self.tiling.sum(add, axis=1, width=1 + basis.shape[1])
@@ -371,14 +371,14 @@ class Matrix:
 
         def add(tile: Tile, out: Floats) -> None:
             chunk = self.transformed(*tile)
-            steps = np.empty(len(chunk.cells))
+            steps = np.empty(len(chunk.values))
             self.context.loops.shift_and_scale(
                 chunk if self.is_sparse else chunk.as_matrix(),
                 means[tile.columns],
                 units[tile.columns],
                 steps,
             )
-            power = steps * (chunk.cells != 0)
+            power = steps * (chunk.values != 0)
             for k in range(3):
                 power *= steps
                 out[:, k] += chunk.column_sums(power)
@@ -429,10 +429,10 @@ class Matrix:
         """A tile of S, or of X - origin under other scales."""
         block, scales = self._block(tile), self.feature_scales if scales is None else scales
         if out is None:
-            out = np.empty(block.cells.size if self.is_sparse else block.size, dtype)
+            out = np.empty(block.values.size if self.is_sparse else block.size, dtype)
         origin = self.origin[tile.columns]
         self.context.loops.shift_and_scale(block, origin, scales[tile.columns], out)
-        return block.with_cells(out) if self.is_sparse else Chunk.of(out.reshape(block.shape))
+        return block.with_values(out) if self.is_sparse else Chunk.of(out.reshape(block.shape))
 
     @cached_property
     def _units(self) -> Floats:
@@ -461,6 +461,6 @@ class Matrix:
 
 def _less_product(target: Floats, left: Floats, right: Floats) -> Floats:
     """target -= left right', with no second matrix of that size."""
-    for rows in spans(len(target), TILE_CELLS // len(right)) if right.any() else ():
+    for rows in spans(len(target), TILE_VALUES // len(right)) if right.any() else ():
         target[rows] -= left[rows] @ right.T
     return target

@@ -1,6 +1,6 @@
 """Finds empty and duplicated samples.
 
-Each search sifts its suspects with a few cells, then with more and more. Ordinary data are cleared
+Each search sifts its suspects with a few values, then with more and more. Ordinary data are cleared
 after a glance, so none costs a pass over the matrix.
 """
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Ints
-from spikefast._runtime.chunk import BLOCK_CELLS, Chunk
+from spikefast._runtime.chunk import BLOCK_VALUES, Chunk
 
 FEWEST_IN_GROUP = 3  # a table that was appended to itself has every sample twice
 
@@ -65,8 +65,8 @@ def _equal_rows(values: NDArray[Any]) -> list[Ints]:
     labels = labels[suspects]
     probes = _Probes(values.shape[1])
     while columns := probes.next(len(suspects)):
-        cells = np.ascontiguousarray(values[suspects, columns], dtype=float) + 0.0  # -0 becomes 0
-        keys = np.column_stack([labels, cells])
+        block = np.ascontiguousarray(values[suspects, columns], dtype=float) + 0.0  # -0 becomes 0
+        keys = np.column_stack([labels, block])
         _, labels, sizes = np.unique(
             keys.view(f"V{keys[0].nbytes}").ravel(), return_inverse=True, return_counts=True
         )
@@ -86,7 +86,7 @@ class _Probes:
     def next(self, n_suspects: int) -> slice | None:
         if n_suspects == 0 or self.start >= self.length:
             return None
-        widest = max(1, BLOCK_CELLS // 4 // n_suspects)
+        widest = max(1, BLOCK_VALUES // 4 // n_suspects)
         if self.width == 0 and self.length > 64 and widest >= 8:
             self.width = 8
             return slice(self.length // 16, None, self.length // 8)

@@ -1,6 +1,6 @@
 """Products with a matrix in single precision, sixteen vectors at a time.
 
-What is multiplied is S = Z G, where Z holds the cells with each feature in a unit of its own, and
+What is multiplied is S = Z G, where Z holds the values with each feature in a unit of its own, and
 the diagonal G goes with the vectors. So views that differ only in their scales share one Z.
 """
 
@@ -18,7 +18,7 @@ from spikefast._runtime.chunk import LANES, Chunk, is_sparse
 from spikefast._runtime.context import Context
 from spikefast._runtime.threads import spans
 
-DENSE_CELLS = 2**20  # in a tile. Between smaller ones, threads would wait for the interpreter.
+DENSE_VALUES = 2**20  # in a tile. Between smaller ones, threads would wait for the interpreter.
 NEGLIGIBLE = 1e-12  # of the largest in G. Smaller ones would make denormal numbers, which are slow.
 
 Lanes = NDArray[np.float32]
@@ -31,18 +31,18 @@ class Singles:
     def __init__(
         self, tiling: Tiling, convert: Callable[[Tile, Any], Chunk], context: Context
     ) -> None:
-        self.tiling = tiling = replace(tiling, dense_cells=DENSE_CELLS)
+        self.tiling = tiling = replace(tiling, dense_values=DENSE_VALUES)
         self.context, values = context, tiling.values
         if isinstance(values, Store):
             self._chunk: Callable[[Tile], Chunk] = lambda tile: convert(tile, None)
             return
         n, d = values.shape
         starts = values.indptr if is_sparse(values) else np.arange(n + 1) * d
-        cells = np.empty(starts[-1], np.float32)  # one array gets huge pages
+        values = np.empty(starts[-1], np.float32)  # one array gets huge pages
 
         def keep(tile: Tile) -> tuple[int, Chunk]:
             first, stop = tile.rows.start, tile.rows.stop
-            return first, convert(tile, cells[starts[first] : starts[stop]])
+            return first, convert(tile, values[starts[first] : starts[stop]])
 
         kept = dict(tiling.map(keep, [tile for part in tiling.row_parts for tile in part]))
         self._chunk = lambda tile: kept[tile.rows.start]

@@ -11,7 +11,7 @@ from spikefast._runtime.chunk import canonical_rows, is_sparse
 from spikefast._runtime.extras import require
 from spikefast._runtime.threads import spans
 
-BAND_CELLS = 2**20  # large enough to hide a read's overhead, small enough for Ctrl-C
+BAND_VALUES = 2**20  # large enough to hide a read's overhead, small enough for Ctrl-C
 _block: ContextVar[tuple[int, Any] | None] = ContextVar("block", default=None)
 
 
@@ -27,8 +27,8 @@ class Store:
 
     def bands(self) -> list[slice]:
         n, d = self.source.shape
-        stored = min((self.source.chunks or [1])[0], max(32 * BAND_CELLS // d, 1))
-        height = stored * max(BAND_CELLS // d // stored, 1)  # so that each is unpacked once
+        stored = min((self.source.chunks or [1])[0], max(32 * BAND_VALUES // d, 1))
+        height = stored * max(BAND_VALUES // d // stored, 1)  # so that each is unpacked once
         return [slice(i, min(i + height, n)) for i in range(0, n, height)]
 
     def __getitem__(self, key: Any) -> Any:
@@ -66,7 +66,7 @@ class SparseStore(Store):
         self._starts, self._width = np.asarray(source.group["indptr"][:], np.int64), self.shape[1]
 
     def bands(self) -> list[slice]:
-        return sparse_bands(self._starts, BAND_CELLS)
+        return sparse_bands(self._starts, BAND_VALUES)
 
     def _read(self, rows: Any) -> Any:
         if not isinstance(rows, slice):
@@ -99,7 +99,7 @@ class DaskStore(Store):
 
     def blocks(self) -> list[list[slice]]:
         """The bands of each block that has any rows."""
-        height = BAND_CELLS * (16 if self.is_sparse else 1) // self.shape[1]
+        height = BAND_VALUES * (16 if self.is_sparse else 1) // self.shape[1]
         return [
             [slice(start + band.start, start + band.stop) for band in spans(stop - start, height)]
             for start, stop in pairwise(self._edges)
@@ -158,7 +158,7 @@ def as_store(matrix: Any) -> Any:
 
 
 def sparse_bands(starts: Any, size: int) -> list[slice]:
-    """Runs of whole rows with about so many stored cells: one, or an even number of like size."""
+    """Runs of whole rows with about so many stored values: one, or an even number of like size."""
     count = -(-int(starts[-1]) // size)
     cuts = np.searchsorted(
         starts, np.linspace(0, starts[-1], count + count % 2 * (count > 1), False)

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._matrix.stores import DaskStore, Store, sparse_bands
-from spikefast._runtime.chunk import BLOCK_CELLS, Chunk, is_sparse
+from spikefast._runtime.chunk import BLOCK_VALUES, Chunk, is_sparse
 from spikefast._runtime.progress import report_pass
 from spikefast._runtime.threads import checkpoint, run_tasks, spans
 
-TILE_CELLS = BLOCK_CELLS // 4
+TILE_VALUES = BLOCK_VALUES // 4
 WIDEST_ROWS = 8192  # a few dozen longer ones would not stay in cache, so columns are cut instead
 MOST_PARTS = 8  # sums of tiles, each made by one thread
 
@@ -32,18 +32,18 @@ class Tile(NamedTuple):
 class Tiling:
     values: Any
     workers: int
-    dense_cells: int = TILE_CELLS
+    dense_values: int = TILE_VALUES
     """In a tile of whole rows of an array."""
 
     @cached_property
     def bands(self) -> list[slice]:
-        """Runs of whole rows, each with about a tile's worth of stored cells."""
+        """Runs of whole rows, each with about a tile's worth of stored values."""
         if isinstance(self.values, Store):
             return self.values.bands()
         if is_sparse(self.values):
-            return sparse_bands(self.values.indptr, 2 * TILE_CELLS)
+            return sparse_bands(self.values.indptr, 2 * TILE_VALUES)
         n, d = self.values.shape
-        return spans(n, TILE_CELLS // d)
+        return spans(n, TILE_VALUES // d)
 
     def read(self, rows: slice, columns: slice = slice(None)) -> Chunk:
         """Only a dense matrix in memory is ever cut into columns."""
@@ -72,7 +72,7 @@ class Tiling:
         return self._sum(add, axis, zeros, 0)
 
     def map(self, job: Callable[[Any], _Result], tasks: list[Any]) -> list[_Result]:
-        """One pass over the cells."""
+        """One pass over the values."""
         report_pass()
         if self._is_remote:
             return self.values.map_blocks(job, tasks)
@@ -85,13 +85,13 @@ class Tiling:
         if self._is_remote:
             return [[Tile(rows, slice(0, d)) for rows in block] for block in self.values.blocks()]
         is_array = isinstance(self.values, np.ndarray)
-        bands = spans(n, max(self.dense_cells // d, 48)) if is_array else self.bands
+        bands = spans(n, max(self.dense_values // d, 48)) if is_array else self.bands
         return _runs([Tile(rows, slice(0, d)) for rows in bands])
 
     @cached_property
     def _column_parts(self) -> list[list[Tile]]:
         n, d = self.values.shape
-        return _runs([Tile(slice(0, n), part) for part in spans(d, max(TILE_CELLS // n, 128))])
+        return _runs([Tile(slice(0, n), part) for part in spans(d, max(TILE_VALUES // n, 128))])
 
     @property
     def _is_remote(self) -> bool:

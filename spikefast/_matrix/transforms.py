@@ -1,4 +1,4 @@
-"""What is done to the cells before anything else. Zeros stay zeros, so sparse stays sparse."""
+"""What is done to the values before anything else. Zeros stay zeros, so sparse stays sparse."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ from spikefast._matrix.kinds import check_counts, choose_transform, refuse_negat
 from spikefast._matrix.matrix import Matrix
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_choice
-from spikefast._runtime.chunk import BLOCK_CELLS, Chunk
+from spikefast._runtime.chunk import BLOCK_VALUES, Chunk
 
 Transform: TypeAlias = Literal["auto", "log10", "log-normalize", "standardize"] | None
 TRANSFORMS = ("auto", None, "log10", "log-normalize", "standardize")
@@ -62,10 +62,14 @@ class FittedTransform:
 def _log10(matrix: Matrix) -> Matrix:
     refuse_negative(matrix, "log10 needs counts, none negative")
     size, kind = matrix.extent[1] + 1, matrix.values.dtype
-    if kind.kind in "iu" and kind != np.uint64 and size <= min(prod(matrix.shape) / 4, BLOCK_CELLS):
+    if (
+        kind.kind in "iu"
+        and kind != np.uint64
+        and size <= min(prod(matrix.shape) / 4, BLOCK_VALUES)
+    ):
         logs = np.log10(np.arange(size) + 1)  # a table is several times quicker
-        return matrix.view(cell_map=lambda chunk, _: logs.take(chunk.cells, mode="clip"))
-    return matrix.view(cell_map=lambda chunk, _: np.log10(np.add(chunk.cells, 1.0, dtype=float)))
+        return matrix.view(value_map=lambda chunk, _: logs.take(chunk.values, mode="clip"))
+    return matrix.view(value_map=lambda chunk, _: np.log10(np.add(chunk.values, 1.0, dtype=float)))
 
 
 def _log_normalized(matrix: Matrix, level: float | None) -> tuple[float, Matrix]:
@@ -87,7 +91,7 @@ def _log_normalized(matrix: Matrix, level: float | None) -> tuple[float, Matrix]
         is_filled, depths, depths.max()
     )
     if matrix.depths is not None:
-        return 0.0, matrix.view(cell_map=partial(logs, guesses))
+        return 0.0, matrix.view(value_map=partial(logs, guesses))
     if level is None:
         sums = whole.tiling.map_bands(
             lambda chunk, rows: chunk.row_sums(logs(guesses, chunk, rows))
@@ -96,11 +100,11 @@ def _log_normalized(matrix: Matrix, level: float | None) -> tuple[float, Matrix]
     shares = whole.tiling.map_bands(
         lambda chunk, rows: loops.solve_shares(_in_doubles(chunk), guesses[rows], level)
     )
-    return level, matrix.view(cell_map=partial(logs, np.concatenate(shares)))
+    return level, matrix.view(value_map=partial(logs, np.concatenate(shares)))
 
 
 def _in_doubles(chunk: Chunk) -> Chunk:
-    return chunk.with_cells(np.ascontiguousarray(chunk.cells, float))
+    return chunk.with_values(np.ascontiguousarray(chunk.values, float))
 
 
 def _gene_scales(logged: Matrix) -> Floats:

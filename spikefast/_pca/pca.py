@@ -14,7 +14,7 @@ from spikefast._matrix.matrix import Matrix
 from spikefast._matrix.transforms import FittedTransform, Transform
 from spikefast._pca.shrinkage import Shrinkage, shrinkage
 from spikefast._runtime.arrays import Floats, frozen
-from spikefast._runtime.checks import check_cells, check_count
+from spikefast._runtime.checks import check_count, check_dense_size
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.extras import require
 from spikefast._runtime.streams import Seed
@@ -102,7 +102,7 @@ class PrincipalComponents:
             Samples x features, dense. It is on the scale of the logarithm, if one was taken, and
             has the features' means but not the effects of any covariates.
         """
-        check_cells(len(self.scores), len(self.mean))
+        check_dense_size(len(self.scores), len(self.mean))
         with self._context.active():
             return self._restore(self.scores * self._shrinkage.optimal)
 

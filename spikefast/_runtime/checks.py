@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 LARGEST_SIZE = 2**31 - 2  # LAPACK and the kernels count in 32 bits
-MOST_CELLS = 10**9  # 8 GB
+MOST_VALUES = 10**9  # 8 GB
 MOST_REPLICATES = 10**8
 
 _Choice = TypeVar("_Choice")
@@ -20,12 +20,12 @@ def check_count(name: str, value: Any, least: int = 1, most: int = LARGEST_SIZE)
     return int(value)
 
 
-def check_cells(n_samples: int, n_features: int) -> tuple[int, int]:
+def check_dense_size(n_samples: int, n_features: int) -> tuple[int, int]:
     """The shape of a matrix that we are to form whole."""
     n, d = check_count("n_samples", n_samples), check_count("n_features", n_features)
-    if n * d > MOST_CELLS:
+    if n * d > MOST_VALUES:
         raise ValueError(
-            f"a {n:,} x {d:,} matrix is too large to form: the limit is {MOST_CELLS:,} cells"
+            f"a {n:,} x {d:,} matrix is too large to form: the limit is {MOST_VALUES:,} values"
         )
     return n, d
 

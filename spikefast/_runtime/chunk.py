@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-BLOCK_CELLS = 2**19  # 4 MiB of doubles
+BLOCK_VALUES = 2**19  # 4 MiB of doubles
 LANES = 16  # vectors in a product in single precision: SF_LANES in csrc/
 
 
@@ -33,16 +33,16 @@ def canonical_rows(matrix: Any) -> Any:
 
 
 class Chunk(NamedTuple):
-    """Row i is cells[starts[i]:starts[i + 1]], in these `columns` or, if dense, in all."""
+    """Row i is values[starts[i]:starts[i + 1]], in these `columns` or, if dense, in all."""
 
-    cells: NDArray[Any]
+    values: NDArray[Any]
     starts: NDArray[np.int64]
     columns: NDArray[np.intc] | None
     width: int
 
     @classmethod
     def of(cls, matrix: Any, rows: slice = slice(None)) -> "Chunk":
-        """Rows of an array or of a canonical CSR matrix. The cells may be the caller's own."""
+        """Rows of an array or of a canonical CSR matrix. The values may be the caller's own."""
         start, stop, _ = rows.indices(matrix.shape[0])
         width = matrix.shape[1]
         if not is_sparse(matrix):
@@ -56,17 +56,17 @@ class Chunk(NamedTuple):
     def height(self) -> int:
         return len(self.starts) - 1
 
-    def with_cells(self, cells: NDArray[Any]) -> "Chunk":
-        return self._replace(cells=cells)
+    def with_values(self, values: NDArray[Any]) -> "Chunk":
+        return self._replace(values=values)
 
     def as_matrix(self) -> Any:
-        """An array or a CSR matrix over the same cells."""
+        """An array or a CSR matrix over the same values."""
         if self.columns is None:
-            return self.cells.reshape(self.height, self.width)
+            return self.values.reshape(self.height, self.width)
         from scipy.sparse import csr_array
 
         starts = self.starts.astype(np.intc) if self.starts[-1] < 2**31 else self.starts
-        return csr_array((self.cells, self.columns, starts), shape=(self.height, self.width))
+        return csr_array((self.values, self.columns, starts), shape=(self.height, self.width))
 
     def toarray(self) -> NDArray[Any]:
         return self.as_matrix() if self.columns is None else self.as_matrix().toarray()
@@ -76,15 +76,15 @@ class Chunk(NamedTuple):
         if self.columns is None:
             self.as_matrix()[:] *= factors[:, None]
         else:
-            self.cells[:] *= np.repeat(factors, np.diff(self.starts))
+            self.values[:] *= np.repeat(factors, np.diff(self.starts))
 
-    def row_sums(self, cells: NDArray[Any]) -> NDArray[np.float64]:
-        """Of any values that lie as the cells do."""
+    def row_sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """Of any numbers that are laid out as the stored values are."""
         sums, is_filled = np.zeros(self.height), np.diff(self.starts) > 0
-        sums[is_filled] = np.add.reduceat(cells, self.starts[:-1][is_filled], dtype=float)
+        sums[is_filled] = np.add.reduceat(values, self.starts[:-1][is_filled], dtype=float)
         return sums
 
-    def column_sums(self, cells: NDArray[Any]) -> NDArray[Any]:
+    def column_sums(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.columns is None:
-            return cells.reshape(self.height, self.width).sum(axis=0)
-        return np.bincount(self.columns, cells, self.width)
+            return values.reshape(self.height, self.width).sum(axis=0)
+        return np.bincount(self.columns, values, self.width)

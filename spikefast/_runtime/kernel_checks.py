@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.checks import MOST_CELLS, MOST_REPLICATES, check_count, check_flag
+from spikefast._runtime.checks import MOST_REPLICATES, MOST_VALUES, check_count, check_flag
 
 MOST_LEADING = 1000
 MOST_SPECTRA = 10**6
@@ -18,9 +18,9 @@ LARGEST_DISPERSION = 1e12
 LARGEST_SCALE = 1e17  # of mean (1 + dispersion): draws then fit in 64 bits
 
 
-def check_size(what: str, cells: int) -> None:
-    if cells > MOST_CELLS:
-        raise ValueError(f"{what} is too large: {cells:,} cells, and the limit is {MOST_CELLS:,}")
+def check_size(what: str, size: int) -> None:
+    if size > MOST_VALUES:
+        raise ValueError(f"{what} is too large: {size:,} values, and the limit is {MOST_VALUES:,}")
 
 
 def check_key(key: Any) -> int:

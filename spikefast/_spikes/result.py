@@ -25,7 +25,7 @@ def stage_table(eigenvalues: Floats, threshold: ArrayLike, **columns: ArrayLike)
     size = len(eigenvalues)
     named = {"stage": np.arange(1, size + 1), "eigenvalue": eigenvalues, "threshold": threshold}
     return records(
-        {name: np.broadcast_to(cells, size) for name, cells in (named | columns).items()}
+        {name: np.broadcast_to(values, size) for name, values in (named | columns).items()}
     )
 
 

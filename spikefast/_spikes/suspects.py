@@ -54,7 +54,7 @@ def _n_detected(matrix: Matrix) -> Floats | None:
 
     def count(chunk: Chunk, _: slice) -> Floats:
         if chunk.columns is not None:
-            return chunk.row_sums(chunk.cells != 0)
+            return chunk.row_sums(chunk.values != 0)
         return np.count_nonzero(chunk.toarray() > chunk.toarray().min(axis=1)[:, None], axis=1)
 
     some = some_samples(matrix)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._runtime.arrays import Ints
-from spikefast._runtime.checks import check_cells, check_choice, check_count
+from spikefast._runtime.checks import check_choice, check_count, check_dense_size
 from spikefast._runtime.text import plural, some_of
 from spikefast._runtime.threads import resolve_workers, run_tasks
 from spikefast.io._annotation import Locus, match_chromosome, parse_region, read_annotation
@@ -195,7 +195,7 @@ class Cohort:
                 f"stranded reading needs the strand of {locus.name}. End a region with :+ or :-"
             )
         windows = locus.windows(self.intron_ends)
-        check_cells(len(self.tracks), np.diff(windows).sum())
+        check_dense_size(len(self.tracks), np.diff(windows).sum())
         positions = np.concatenate([np.arange(*window) for window in windows])
         direction = slice(None, None, -1 if locus.strand == "-" else 1)
         rows: dict[Track, NDArray[Any]] = {}

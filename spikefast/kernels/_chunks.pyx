@@ -1,6 +1,6 @@
 """Loops over the rows of a `Chunk`. A sparse one must be canonical.
 
-The loops that make a first pass over dense cells take an array instead, so that they can read a
+The loops that make a first pass over dense values take an array instead, so that they can read a
 block of the user's own. Each of its rows must be contiguous.
 """
 
@@ -21,22 +21,22 @@ ctypedef fused given:
 
 
 def add_moments(chunk, const double[::1] origin, double[:, ::1] sums):
-    """To each column's row of `sums`, add its stored cells' x - origin, its square, and its size.
+    """To each column's row of `sums`, add its stored values' x - origin, its square, and its size.
 
-    The fourth sum counts the cells that are not 0. Those that are 0 add to none.
+    The fourth sum counts the values that are not 0. Those that are 0 add to none.
     """
     if isinstance(chunk, np.ndarray):
         np.add(sums, _dense_moments(chunk, origin).T, out=np.asarray(sums))
         return
-    cdef const double[::1] cells = chunk.cells
+    cdef const double[::1] values = chunk.values
     cdef const int[::1] columns = chunk.columns
     cdef Py_ssize_t k
     cdef double is_filled, step
     cdef double *own
     with nogil:
-        for k in range(cells.shape[0]):
-            is_filled = cells[k] != 0
-            step = (cells[k] - origin[columns[k]]) * is_filled
+        for k in range(values.shape[0]):
+            is_filled = values[k] != 0
+            step = (values[k] - origin[columns[k]]) * is_filled
             own = &sums[columns[k], 0]
             own[0] += step
             own[1] += step * step
@@ -56,11 +56,11 @@ def _dense_moments(const given[:, :] block, const double[::1] origin):
 
 
 def shift_and_scale(chunk, origin, scales, out):
-    """out = (cell - origin) scale, with each column's own."""
+    """out = (value - origin) scale, with each column's own."""
     if isinstance(chunk, np.ndarray):
         _shift_dense(chunk, origin, scales, out)
     else:
-        _shift_sparse(chunk.cells, chunk.columns, origin, scales, out)
+        _shift_sparse(chunk.values, chunk.columns, origin, scales, out)
 
 
 def _shift_dense(
@@ -76,7 +76,7 @@ def _shift_dense(
 
 
 def _shift_sparse(
-    const double[::1] cells,
+    const double[::1] values,
     const int[::1] columns,
     const double[::1] origin,
     const double[::1] scales,
@@ -84,16 +84,16 @@ def _shift_sparse(
 ):
     cdef Py_ssize_t k
     with nogil:
-        for k in range(cells.shape[0]):
-            out[k] = <real>((cells[k] - origin[columns[k]]) * scales[columns[k]])
+        for k in range(values.shape[0]):
+            out[k] = <real>((values[k] - origin[columns[k]]) * scales[columns[k]])
 
 
 def add_row_squares(chunk, factors, out):
-    """To each row's `out`, add the sum of its squared cells times their columns' factors."""
+    """To each row's `out`, add the sum of its squared values times their columns' factors."""
     if chunk.columns is None:
         _dense_squares(chunk.as_matrix(), factors, out)
     else:
-        _sparse_squares(chunk.cells, chunk.starts, chunk.columns, factors, out)
+        _sparse_squares(chunk.values, chunk.starts, chunk.columns, factors, out)
 
 
 def _dense_squares(const given[:, ::1] block, const double[::1] factors, double[:] out):
@@ -113,7 +113,7 @@ def _dense_squares(const given[:, ::1] block, const double[::1] factors, double[
 
 
 def _sparse_squares(
-    const given[::1] cells,
+    const given[::1] values,
     const int64_t[::1] starts,
     const int[::1] columns,
     const double[::1] factors,
@@ -125,7 +125,7 @@ def _sparse_squares(
         for i in range(out.shape[0]):
             total = 0
             for k in range(starts[i], starts[i + 1]):
-                total += factors[columns[k]] * cells[k] * cells[k]
+                total += factors[columns[k]] * values[k] * values[k]
             out[i] += total
 
 
@@ -135,7 +135,7 @@ def empty_lanes(Py_ssize_t rows):
 
 
 cdef sf_rows rows_of(chunk) except *:
-    cdef const float[::1] values = chunk.cells
+    cdef const float[::1] values = chunk.values
     cdef const int[::1] columns = chunk.columns
     cdef const int64_t[::1] starts = chunk.starts
     if len(values) == 0:
@@ -144,17 +144,17 @@ cdef sf_rows rows_of(chunk) except *:
 
 
 cdef bint fits_lanes(chunk, vectors):
-    return chunk.cells.itemsize == vectors.itemsize == 4 and vectors.shape[1] == SF_LANES
+    return chunk.values.itemsize == vectors.itemsize == 4 and vectors.shape[1] == SF_LANES
 
 
 cdef add_lanes(chunk, bint is_transposed, sf_lanes *x, sf_lanes *out):
-    cdef const float[::1] cells = chunk.cells
+    cdef const float[::1] values = chunk.values
     cdef size_t height = chunk.height, width = chunk.width
     cdef sf_rows rows
     if chunk.columns is None:
         dense = loops().add_dense_transposed_times if is_transposed else loops().add_dense_times
         with nogil:
-            dense(&cells[0], height, width, x, out)
+            dense(&values[0], height, width, x, out)
     else:
         rows = rows_of(chunk)
         sparse = loops().add_sparse_transposed_times if is_transposed else loops().add_sparse_times
@@ -180,7 +180,7 @@ def add_transposed_times(chunk, vectors, out):
 
 def add_gram_band(chunk, int first, double[:, ::1] out):
     """Add the lower triangle of a sparse chunk' chunk, from its row `first` on, to `out`."""
-    cdef const double[::1] cells = chunk.cells
+    cdef const double[::1] values = chunk.values
     cdef const int64_t[::1] starts = chunk.starts
     cdef const int[::1] columns = chunk.columns
     cdef int stop = first + out.shape[0]
@@ -199,6 +199,6 @@ def add_gram_band(chunk, int first, double[:, ::1] out):
             for k in range(low, starts[i + 1]):
                 if columns[k] >= stop:
                     break
-                factor, row = cells[k], &out[columns[k] - first, 0]
+                factor, row = values[k], &out[columns[k] - first, 0]
                 for other in range(starts[i], k + 1):
-                    row[columns[other]] += factor * cells[other]
+                    row[columns[other]] += factor * values[other]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.chunk import BLOCK_CELLS, Chunk
+from spikefast._runtime.chunk import BLOCK_VALUES, Chunk
 from spikefast._runtime.threads import run_tasks, spans, team
 from spikefast.kernels._chunks import add_gram_band
 from spikefast.kernels._lapack import add_gram_tile
@@ -23,9 +23,9 @@ def dense_gram(read: Reader, shape: tuple[int, int], workers: int) -> Floats:
     order, length = sorted(shape)
     # A small Gram matrix is summed from parts, which threads build with no waiting on each other.
     worthwhile = (order**2 * length / FLOPS_UNIT) ** (1 / 3)
-    n_parts = 2 ** int(np.log2(max(min(2 * BLOCK_CELLS / order**2, worthwhile, 8), 1)))
+    n_parts = 2 ** int(np.log2(max(min(2 * BLOCK_VALUES / order**2, worthwhile, 8), 1)))
     stripes = spans(length, -(-length // n_parts))
-    stretch = max(BLOCK_CELLS // n_parts // order, 256)
+    stretch = max(BLOCK_VALUES // n_parts // order, 256)
     # Each part's sum, and under it room for a block. One array gets huge pages.
     rooms = np.zeros((len(stripes), order + min(stretch, length), order))
 
@@ -42,7 +42,7 @@ def sparse_gram(matrix: Any, workers: int) -> Floats:
     long = Chunk.of(matrix.T.tocsr() if matrix.shape[0] <= matrix.shape[1] else matrix)
     gram = np.zeros((long.width, long.width))
     products_in_a_row = (matrix.nnz / long.width) * (matrix.nnz / long.height) + 1
-    bands = spans(long.width, min(BLOCK_CELLS // 4 // long.width, int(2**24 / products_in_a_row)))
+    bands = spans(long.width, min(BLOCK_VALUES // 4 // long.width, int(2**24 / products_in_a_row)))
     run_tasks(lambda rows: add_gram_band(long, rows.start, gram[rows]), bands[::-1], workers)
     return _mirrored(gram)
 

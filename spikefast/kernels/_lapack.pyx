@@ -90,7 +90,7 @@ cdef class Eigensystem:
             result = self.by_divide_and_conquer()[order - count:]
         cdef double[:, ::1] rows = result
         cdef double[::1] work = np.empty(work_size)
-        # dormtr borrows cells of the reflectors while it runs, so the GIL is kept.
+        # dormtr borrows values of the reflectors while it runs, so the GIL is kept.
         dormtr(b"L", b"U", b"N", &order, &count, &self.reflectors[0, 0], &order, &self.scales[0],
                &rows[0, 0], &order, &work[0], &work_size, &info)
         check(info, "eigenvectors")

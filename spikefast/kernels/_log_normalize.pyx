@@ -64,14 +64,14 @@ cdef inline double expected_log(Thinning *table, double count) noexcept nogil:
 
 
 def log_normalize(chunk, shares):
-    """t of each cell, with its row's share. Cells must be finite and not negative."""
-    is_single = chunk.cells.dtype == np.float32
-    cells = np.ascontiguousarray(chunk.cells, np.float32 if is_single else float)
-    return _expected_logs(cells, chunk.starts, shares)
+    """t of each value, with its row's share. Values must be finite and not negative."""
+    is_single = chunk.values.dtype == np.float32
+    values = np.ascontiguousarray(chunk.values, np.float32 if is_single else float)
+    return _expected_logs(values, chunk.starts, shares)
 
 
-def _expected_logs(const floating[::1] cells, const int64_t[::1] starts, const double[::1] shares):
-    result = np.empty(cells.shape[0])
+def _expected_logs(const floating[::1] values, const int64_t[::1] starts, const double[::1] shares):
+    result = np.empty(values.shape[0])
     cdef double[::1] out = result
     cdef Thinning table
     cdef double common[COMMON]
@@ -83,8 +83,8 @@ def _expected_logs(const floating[::1] cells, const int64_t[::1] starts, const d
             for k in range(COMMON):
                 common[k] = expected_log(&table, k)
             for k in range(starts[i], starts[i + 1]):
-                whole = <int>min(cells[k], COMMON - 1)
-                out[k] = common[whole] if whole == cells[k] else expected_log(&table, cells[k])
+                whole = <int>min(values[k], COMMON - 1)
+                out[k] = common[whole] if whole == values[k] else expected_log(&table, values[k])
     return result
 
 
@@ -106,7 +106,7 @@ def solve_shares(chunk, const double[::1] guesses, double target):
     A row is reduced to its distinct counts. The log of their total is smooth and rises with the
     log of the share, so the secant method needs a few steps.
     """
-    cdef const double[::1] cells = chunk.cells
+    cdef const double[::1] values = chunk.values
     cdef const int64_t[::1] starts = chunk.starts
     cdef Py_ssize_t room = np.diff(chunk.starts).max() + TABLE, i, k, size
     cdef double[::1] counts = np.empty(room), weights = np.empty(room), tally = np.zeros(TABLE + 1)
@@ -118,12 +118,12 @@ def solve_shares(chunk, const double[::1] guesses, double target):
         for i in range(starts.shape[0] - 1):
             size = top = 0
             for k in range(starts[i], starts[i + 1]):
-                if cells[k] >= TABLE:
-                    counts[size], weights[size], size = cells[k], 1, size + 1
-                elif cells[k] > 0:
-                    whole = <int>cells[k]
-                    tally[whole] += 1 - (cells[k] - whole)
-                    tally[whole + 1] += cells[k] - whole
+                if values[k] >= TABLE:
+                    counts[size], weights[size], size = values[k], 1, size + 1
+                elif values[k] > 0:
+                    whole = <int>values[k]
+                    tally[whole] += 1 - (values[k] - whole)
+                    tally[whole + 1] += values[k] - whole
                     top = max(top, whole + 1)
             for k in range(1, top + 1):
                 if tally[k] > 0:

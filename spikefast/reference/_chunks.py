@@ -10,17 +10,17 @@ from spikefast._runtime.chunk import LANES, Chunk
 
 
 def add_moments(chunk: Chunk | Floats, origin: Floats, sums: Floats) -> None:
-    cells = chunk.toarray() if isinstance(chunk, Chunk) else chunk
+    values = chunk.toarray() if isinstance(chunk, Chunk) else chunk
     with np.errstate(all="ignore"):
-        steps = (cells - origin) * (cells != 0)
-        sums += np.sum([steps, steps**2, abs(steps), cells != 0], axis=1).T
+        steps = (values - origin) * (values != 0)
+        sums += np.sum([steps, steps**2, abs(steps), values != 0], axis=1).T
 
 
 def shift_and_scale(
     chunk: Chunk | Floats, origin: Floats, scales: Floats, out: NDArray[Any]
 ) -> None:
     if isinstance(chunk, Chunk):
-        out[:] = (chunk.cells - origin[chunk.columns]) * scales[chunk.columns]
+        out[:] = (chunk.values - origin[chunk.columns]) * scales[chunk.columns]
     else:
         out[:] = ((chunk - origin) * scales).ravel()
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.checks import check_cells
+from spikefast._runtime.checks import check_dense_size
 
 
 def smaller_gram(data: Floats) -> Floats:
@@ -16,13 +16,13 @@ def smaller_gram(data: Floats) -> Floats:
 def dense_gram(
     read: Callable[[slice, slice, Floats], object], shape: tuple[int, int], workers: int
 ) -> Floats:
-    data = np.empty(check_cells(*shape))
+    data = np.empty(check_dense_size(*shape))
     read(slice(0, shape[0]), slice(0, shape[1]), data)
     return smaller_gram(data)
 
 
 def sparse_gram(matrix: Any, workers: int) -> Floats:
-    check_cells(*matrix.shape)
+    check_dense_size(*matrix.shape)
     return smaller_gram(matrix.toarray())
 
 

@@ -18,7 +18,7 @@ def _expected_logs(counts: Floats, share: float) -> Floats:
 
 
 def log_normalize(chunk: Chunk, shares: Floats) -> Floats:
-    rows = np.split(chunk.cells.astype(float), chunk.starts[1:-1])
+    rows = np.split(chunk.values.astype(float), chunk.starts[1:-1])
     return np.concatenate(list(map(_expected_logs, rows, shares)))
 
 
@@ -33,5 +33,5 @@ def solve_shares(chunk: Chunk, guesses: Floats, target: float) -> Floats:
         )
 
     return np.array(
-        list(map(solve, np.split(chunk.cells.astype(float), chunk.starts[1:-1]), guesses))
+        list(map(solve, np.split(chunk.values.astype(float), chunk.starts[1:-1]), guesses))
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.checks import check_cells, check_flag
+from spikefast._runtime.checks import check_dense_size, check_flag
 from spikefast._runtime.kernel_checks import (
     MOST_SPECTRA,
     check_draw,
@@ -24,7 +24,7 @@ def null_sampler(
     law: NoiseLaw, n_samples: int, n_features: int, n_leading: int = 1, *, rough: bool = False
 ) -> Sampler:
     """Prepare to draw the top eigenvalues of Z'TZ/n: Choi and Marron's Algorithm 1."""
-    n, d = check_cells(n_samples, n_features)
+    n, d = check_dense_size(n_samples, n_features)
     law, n_leading = check_law(law), check_leading(n_leading)
     check_flag("rough", rough)  # these draws are always exact
 
@@ -52,7 +52,7 @@ def spectrum_sampler(
     check_flag("whole", whole)
     n, d = check_shape(n_samples, n_features)
     law, spikes = check_law(law), check_spikes(spikes)
-    order = min(check_cells(n, d + len(spikes)))
+    order = min(check_dense_size(n, d + len(spikes)))
 
     def sample(n_sim: int, key: int, workers: int = 1) -> list[tuple[Floats, float]]:
         n_sim, key, workers = check_draw(n_sim, key, workers, order, MOST_SPECTRA)

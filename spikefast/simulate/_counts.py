@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._runtime.arrays import Ints, Mask
-from spikefast._runtime.checks import check_between, check_cells, check_count
+from spikefast._runtime.checks import check_between, check_count, check_dense_size
 from spikefast._runtime.streams import Seed
 
 
@@ -72,7 +72,7 @@ def clustered_counts(
     (30, 500)
     """
     check_count("n_clusters", n_clusters, most=check_count("n_samples", n_samples))
-    check_cells(n_samples, check_count("n_genes", n_genes))
+    check_dense_size(n_samples, check_count("n_genes", n_genes))
     n_informative = n_genes // 20 if n_informative is None else n_informative
     check_count("n_informative", n_informative, least=0, most=n_genes)
     check_between("fold_change", fold_change, 0, 1e6)

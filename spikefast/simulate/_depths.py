@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.checks import check_between, check_cells, check_count
+from spikefast._runtime.checks import check_between, check_count, check_dense_size
 from spikefast._runtime.streams import Seed
 
 SHORTEST_EXON = 30
@@ -49,7 +49,7 @@ def coverage(
     2
     """
     check_count("n_positions", n_positions, least=8 * SHORTEST_EXON)
-    check_cells(n_samples, n_positions)
+    check_dense_size(n_samples, n_positions)
     check_count("n_spikes", n_spikes, least=0, most=n_positions // SHORTEST_EXON - 2)
     check_between("depth", depth, 0, 1e9)
     generator = np.random.default_rng(rng)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spikefast._runtime.arrays import Floats
-from spikefast._runtime.checks import check_cells
+from spikefast._runtime.checks import check_dense_size
 from spikefast._runtime.streams import Seed
 from spikefast._spikes.algorithm1 import simulate_top_eigenvalue
 from spikefast._theory.discrete import PointMass
@@ -57,7 +57,7 @@ def spiked_gaussian(
     """
     from scipy.fft import dct
 
-    shape = check_cells(n_samples, n_features)
+    shape = check_dense_size(n_samples, n_features)
     sizes = _positive_list("spikes", spikes, n_features)
     generator = np.random.default_rng(rng)
     variances = np.r_[sizes, quantiles(check_law(noise), generator.random(n_features - len(sizes)))]

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._runtime.arrays import Ints
-from spikefast._runtime.checks import check_between, check_cells, check_count
+from spikefast._runtime.checks import check_between, check_count, check_dense_size
 from spikefast._runtime.streams import Seed
 
 READ_LENGTH = 75
@@ -47,7 +47,7 @@ def gene_coverage(
     >>> len(depths), exons.shape
     (30, (4, 2))
     """
-    n, _ = check_cells(n_samples, 600 * check_count("n_exons", n_exons))
+    n, _ = check_dense_size(n_samples, 600 * check_count("n_exons", n_exons))
     check_between("depth", depth, 0, 1e9)
     check_between("degraded", degraded, 0, 1, closed=True)
     generator = np.random.default_rng(rng)

@@ -117,7 +117,7 @@ def test_fractional_and_huge_counts_work(change):
     assert sf.clustering_error(sf.ifpca(counts, 3, "nb").labels, TRUTH) < 0.05
 
 
-def with_cells(place, value):
+def with_values(place, value):
     counts = COUNTS[:8, :50].astype(float)
     counts[place] = value
     return counts
@@ -126,11 +126,11 @@ def with_cells(place, value):
 @pytest.mark.parametrize(
     ("counts", "options", "cause"),
     [
-        (with_cells((2, 3), -1), {"screen": "nb"}, "negative.*sample 2, feature 3"),
-        (with_cells((2, 3), np.nan), {}, "NaN"),
-        (with_cells((2, 3), np.nan), {"screen": "ks"}, "NaN"),
-        (with_cells((2, 3), 1e18), {"screen": "nb"}, "at most"),
-        (pd.DataFrame(with_cells(5, 0), index=list("abcdefgh")), {}, "empty samples.*'f'"),
+        (with_values((2, 3), -1), {"screen": "nb"}, "negative.*sample 2, feature 3"),
+        (with_values((2, 3), np.nan), {}, "NaN"),
+        (with_values((2, 3), np.nan), {"screen": "ks"}, "NaN"),
+        (with_values((2, 3), 1e18), {"screen": "nb"}, "at most"),
+        (pd.DataFrame(with_values(5, 0), index=list("abcdefgh")), {}, "empty samples.*'f'"),
         (np.log1p(COUNTS), {"screen": "nb"}, "log scale"),
         (np.ones((5, 5)), {"screen": "nb"}, "no gene varies"),
         (np.ones((5, 5)), {}, "no feature varies"),

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*zarr", "ignore:.*Zarr")
 
 @pytest.fixture(autouse=True)
 def small_bands(monkeypatch):
-    monkeypatch.setattr(stores, "BAND_CELLS", 2**16)
+    monkeypatch.setattr(stores, "BAND_VALUES", 2**16)
     with dask.config.set(scheduler="threads"):
         yield
 
