@@ -16,10 +16,10 @@ _HOMES = {
     "MarchenkoPastur": "_theory.marchenko_pastur",
     "NoiseLaw": "_theory.law",
     "PointMass": "_theory.discrete",
-    "PrincipalComponents": "_pca.pca",
+    "PrincipalComponents": "_pca.result",
     "PsiEnvelope": "_spikes.envelope",
     "ShapeOutliers": "_coverage.result",
-    "Spectrum": "_decomposition.spectrum",
+    "Spectrum": "_linalg.spectrum",
     "SpikeCount": "_spikes.result",
     "SpikeCounts": "_batch.results",
     "TracyWidom": "_theory.tracy_widom",
@@ -38,7 +38,7 @@ _HOMES = {
     "shape_outliers": "_coverage.outliers",
     "simulate_top_eigenvalue": "_spikes.algorithm1",
     "spectral_moments": "_theory.moments",
-    "spectrum": "_decomposition.prepare",
+    "spectrum": "_prepare.spectra",
 }
 __all__ = [*_HOMES, "get_include"]
 

@@ -16,10 +16,10 @@ from spikefast._clusters.screen_nb import GoodnessOfFit as GoodnessOfFit
 from spikefast._clusters.screen_nb import nb_goodness_of_fit as nb_goodness_of_fit
 from spikefast._coverage.outliers import shape_outliers as shape_outliers
 from spikefast._coverage.result import ShapeOutliers as ShapeOutliers
-from spikefast._decomposition.prepare import spectrum as spectrum
-from spikefast._decomposition.spectrum import Spectrum as Spectrum
-from spikefast._pca.pca import PrincipalComponents as PrincipalComponents
+from spikefast._linalg.spectrum import Spectrum as Spectrum
 from spikefast._pca.pca import pca as pca
+from spikefast._pca.result import PrincipalComponents as PrincipalComponents
+from spikefast._prepare.spectra import spectrum as spectrum
 from spikefast._spikes.algorithm1 import simulate_top_eigenvalue as simulate_top_eigenvalue
 from spikefast._spikes.count import count_spikes as count_spikes
 from spikefast._spikes.envelope import PsiEnvelope as PsiEnvelope

@@ -1,17 +1,19 @@
 """Estimators for scikit-learn."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from spikefast._clusters.ifpca import ifpca
-from spikefast._matrix.inputs import as_matrix, checked_values, refuse_non_numbers
+from spikefast._data.inputs import as_dataset, checked_values, refuse_non_numbers
 from spikefast._pca.pca import fit_components
+from spikefast._prepare.prepare import Preparation
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Context
 from spikefast._runtime.extras import require
 from spikefast._runtime.streams import root_seed
-from spikefast._spikes.count import Rule
+from spikefast._spikes.options import CountOptions
 
 require("sklearn", extra="sklearn")
 
@@ -29,7 +31,7 @@ class SpikePCA(PCA):
     ----------
     preprocess
         The `transform` of `spikefast.pca`. `inverse_transform` does not undo a logarithm.
-    equalize, noise, rule, alpha
+    equalize, noise, rule, alpha, max_spikes
         As for `spikefast.pca`. Covariates belong to samples, so they go to `fit` and `transform`.
     min_components
         The fewest to keep, so that the next step of a pipeline has a column.
@@ -63,6 +65,7 @@ class SpikePCA(PCA):
         noise: Any = "gamma",
         rule: Any = "calibrated",
         alpha: float = 0.01,
+        max_spikes: int | None = None,
         min_components: int = 1,
         whiten: bool = False,
         random_state: Any = 0,
@@ -72,6 +75,7 @@ class SpikePCA(PCA):
         self.noise = noise
         self.rule = rule
         self.alpha = alpha
+        self.max_spikes = max_spikes
         self.min_components = min_components
         self.whiten = whiten
         self.random_state = random_state
@@ -82,11 +86,13 @@ class SpikePCA(PCA):
 
     def fit_transform(self, X: Any, y: Any = None, covariates: Any = None) -> Any:
         matrix, dtype = _checked(self, X, reset=True, ensure_min_samples=2)
-        counter = Rule(Context.of(_seed(self.random_state)), self.noise, self.rule, self.alpha)
-        least = check_count("min_components", self.min_components, least=0)
-        result = fit_components(
-            matrix, counter, None, least, True, self.preprocess, covariates, self.equalize
+        context = Context.of(_seed(self.random_state))
+        options = CountOptions(
+            context, self.noise, self.rule, self.alpha, max_spikes=self.max_spikes
         )
+        preparation = Preparation(True, self.preprocess, covariates, self.equalize)
+        least = check_count("min_components", self.min_components, least=0)
+        result = fit_components(matrix, preparation, options, None, least)
         spectrum, variances = result.count.spectrum, result.explained_variance
         if spectrum.rank == 0:
             raise ValueError("every feature is constant, so there are no principal components")
@@ -114,7 +120,7 @@ class SpikePCA(PCA):
                 f"X must have a column for each of the {self.n_components_} components, "
                 f"not the shape {scores.shape}"
             )
-        return self.result_._restore(scores * self._spreads).astype(self.mean_.dtype)
+        return self.result_._model.reconstruct(scores * self._spreads).astype(self.mean_.dtype)
 
     def score(self, X: Any, y: Any = None, covariates: Any = None) -> float:
         """The mean of `score_samples`."""
@@ -123,9 +129,7 @@ class SpikePCA(PCA):
     def score_samples(self, X: Any, covariates: Any = None) -> Any:
         """The log-likelihood of each prepared sample, under probabilistic PCA."""
         check_is_fitted(self)
-        matrix, design = self.result_._prepare(_checked(self, X, reset=False)[0], covariates)
-        steps = matrix.transformed(slice(None)).toarray() * self.result_.scales
-        steps -= design @ self.result_._effects
+        steps = self.result_._model.residuals(_checked(self, X, reset=False)[0], covariates)
         precision = self.get_precision()
         constant = len(precision) * np.log(2 * np.pi) - np.linalg.slogdet(precision)[1]
         return -0.5 * ((steps * (steps @ precision)).sum(axis=1) + constant)
@@ -147,10 +151,10 @@ class IFPCA(ClusterMixin, BaseEstimator):
     Parameters
     ----------
     n_clusters
-        How many, or None to have it chosen.
+        How many. By default it is chosen.
     preprocess
         The `transform` of `spikefast.ifpca`.
-    screen, equalize, n_genes, embedding, partition, n_sim, n_restarts
+    screen, equalize, n_genes, embedding, partition, min_reads, n_sim, n_restarts
         As for `spikefast.ifpca`. Covariates belong to samples, so they go to `fit`.
     random_state
         The seed.
@@ -172,7 +176,7 @@ class IFPCA(ClusterMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_clusters: int | None = 2,
+        n_clusters: int | None = None,
         *,
         screen: Any = "auto",
         preprocess: Any = "auto",
@@ -180,6 +184,7 @@ class IFPCA(ClusterMixin, BaseEstimator):
         n_genes: Any = None,
         embedding: Any = None,
         partition: Any = None,
+        min_reads: int = 50,
         n_sim: int | None = None,
         n_restarts: int = 30,
         random_state: Any = 0,
@@ -191,6 +196,7 @@ class IFPCA(ClusterMixin, BaseEstimator):
         self.n_genes = n_genes
         self.embedding = embedding
         self.partition = partition
+        self.min_reads = min_reads
         self.n_sim = n_sim
         self.n_restarts = n_restarts
         self.random_state = random_state
@@ -200,10 +206,8 @@ class IFPCA(ClusterMixin, BaseEstimator):
         options = self.get_params()
         options |= {"transform": options.pop("preprocess"), "covariates": covariates}
         options["rng"] = _seed(options.pop("random_state"))
-        self.result_ = result = ifpca(
-            matrix.view(feature_names=getattr(X, "columns", getattr(X, "var_names", None))),
-            **options,
-        )
+        genes = getattr(X, "columns", getattr(X, "var_names", None))
+        self.result_ = result = ifpca(replace(matrix, feature_names=genes), **options)
         self.labels_, self.embedding_ = result.labels.copy(), result.embedding.copy()
         self.selected_, self.pvalues_ = result.selected.copy(), result.pvalues.copy()
         self.n_clusters_, self.screen_ = result.n_clusters, self.screen
@@ -218,15 +222,15 @@ class IFPCA(ClusterMixin, BaseEstimator):
 
 
 def _checked(estimator: Any, X: Any, **options: Any) -> tuple[Any, Any]:
-    """A Matrix that keeps the samples' names, and the type of the output."""
+    """A Dataset that keeps the samples' names, and the type of the output."""
     names, annotations = X.index if hasattr(X, "iloc") else None, None
     if hasattr(X, "obs_names"):
         names, annotations, X = X.obs_names, X.obs, checked_values(X.X, fewest_samples=1)
     elif hasattr(X, "columns") and names is not None:
         refuse_non_numbers(X)
     values = validate_data(estimator, X, accept_sparse=("csr", "csc"), **options)
-    matrix = as_matrix(values, Context.of(), fewest_samples=1)
-    matrix = matrix.view(sample_names=names, annotations=annotations)
+    matrix = as_dataset(values, Context.of(), fewest_samples=1)
+    matrix = replace(matrix, sample_names=names, annotations=annotations)
     return matrix, np.float32 if values.dtype == np.float32 else float
 
 

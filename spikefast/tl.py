@@ -7,15 +7,17 @@ import numpy as np
 
 from spikefast._clusters import ifpca as clusters
 from spikefast._clusters.markers import MarkerTests
-from spikefast._matrix.inputs import annotated_matrix
-from spikefast._matrix.matrix import Matrix
-from spikefast._matrix.transforms import Transform
+from spikefast._data.dataset import Dataset
+from spikefast._data.inputs import annotated_dataset
 from spikefast._pca.pca import fit_components
+from spikefast._prepare.choice import TransformName
+from spikefast._prepare.prepare import Preparation
 from spikefast._runtime.arrays import Mask, records
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.extras import require
 from spikefast._runtime.streams import Seed
 from spikefast._spikes import count as spikes
+from spikefast._spikes.options import CountOptions
 from spikefast._spikes.result import SpikeCount
 
 __all__ = ["count_spikes", "ifpca", "pca"]
@@ -24,7 +26,7 @@ __all__ = ["count_spikes", "ifpca", "pca"]
 def count_spikes(
     adata: Any,
     *,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
     layer: str | None = None,
@@ -77,7 +79,7 @@ def pca(
     n_components: int | None = None,
     *,
     center: bool = True,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
     layer: str | None = None,
@@ -120,11 +122,12 @@ def pca(
     >>> sf.tl.pca(AnnData(counts), copy=True).obsm["X_pca"].shape
     (40, 2)
     """
-    if unknown := [name for name in options if name not in signature(spikes.Rule).parameters]:
+    if unknown := [name for name in options if name not in signature(CountOptions).parameters]:
         raise TypeError(f"pca() got an unexpected keyword argument {unknown[0]!r}")
     data, mask = _select(adata, layer, mask_var)
-    counter = spikes.Rule(Context.of(rng, workers, backend), **options)
-    result = fit_components(data, counter, n_components, 2, center, transform, covariates, equalize)
+    counting = CountOptions(Context.of(rng, workers, backend), **options)
+    preparation = Preparation(center, transform, covariates, equalize)
+    result = fit_components(data, preparation, counting, n_components, fewest=2)
     adata = adata.copy() if copy else adata
     loadings = np.zeros((adata.n_vars, result.n_components))
     loadings[mask] = result.components.T
@@ -135,6 +138,8 @@ def pca(
         "variance_ratio": result.explained_variance_ratio,
         "reliability": result.reliability.copy(),
         **_stored_count(result.count, layer, mask_var),
+        "notes": "\n".join(result.notes),
+        "params": _storable(result.settings, layer, mask_var),
     }
     return adata if copy else None
 
@@ -143,7 +148,7 @@ def ifpca(
     adata: Any,
     n_clusters: int | None = None,
     *,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
     layer: str | None = None,
@@ -197,11 +202,12 @@ def ifpca(
         "nothing_stands_out": result.nothing_stands_out,
         "at_cap": result.at_cap,
         "n_clusters": result.n_clusters,
+        "notes": "\n".join(result.notes),
         "params": _storable(result.settings, layer, mask_var),
     }
     if result.candidates is not None:
         adata.uns[key_added]["candidates"] = result.candidates.copy()
-    key = "rank_genes_groups" + f"_{key_added}" * (key_added != "ifpca")
+    key = "rank_genes_groups" if key_added == "ifpca" else f"rank_genes_groups_{key_added}"
     for old in {key, "rank_genes_groups"}:  # markers of the clusters that were just replaced
         if adata.uns.get(old, {}).get("params", {}).get("groupby") == key_added:
             del adata.uns[old]
@@ -214,10 +220,8 @@ def ifpca(
 
 def _ranked(tests: MarkerTests, gene_names: Any) -> dict[str, Any]:
     """As scanpy holds them: records with a field for each cluster, whose best genes come first."""
-    order, fields = (
-        np.argsort(-tests.statistics, axis=0),
-        list(map(str, range(tests.pvalues.shape[1]))),
-    )
+    order = np.argsort(-tests.statistics, axis=0)
+    fields = [str(cluster) for cluster in range(order.shape[1])]
     numbers = {"scores": tests.statistics, "logfoldchanges": tests.log2_folds}
     numbers |= {"pvals": tests.pvalues, "pvals_adj": tests.qvalues}
     tables = {key: np.take_along_axis(table, order, 0) for key, table in numbers.items()}
@@ -228,7 +232,7 @@ def _ranked(tests: MarkerTests, gene_names: Any) -> dict[str, Any]:
     }
 
 
-def _select(adata: Any, layer: str | None, mask_var: Any) -> tuple[Matrix, Mask | slice]:
+def _select(adata: Any, layer: str | None, mask_var: Any) -> tuple[Dataset, Mask | slice]:
     """The chosen matrix, and where its genes were."""
     anndata = require("anndata", extra="anndata")
     if not isinstance(adata, anndata.AnnData):
@@ -237,8 +241,8 @@ def _select(adata: Any, layer: str | None, mask_var: Any) -> tuple[Matrix, Mask 
         raise KeyError(f"there is no layer {layer!r}; the layers are {list(adata.layers)}")
     if isinstance(mask_var, str) and mask_var not in adata.var:
         raise KeyError(f"mask_var={mask_var!r} is not a column of adata.var")
-    cells = adata.X if layer is None else adata.layers[layer]
-    matrix = annotated_matrix(adata, cells, Context.of())
+    values = adata.X if layer is None else adata.layers[layer]
+    matrix = annotated_dataset(adata, values, Context.of())
     if mask_var is None:
         return matrix, slice(None)
     mask = np.asarray(adata.var[mask_var] if isinstance(mask_var, str) else mask_var)
@@ -246,7 +250,7 @@ def _select(adata: Any, layer: str | None, mask_var: Any) -> tuple[Matrix, Mask 
         raise ValueError(f"mask_var must be {adata.n_vars} booleans, one for each gene")
     if not mask.any():
         raise ValueError("mask_var leaves no genes")
-    return matrix.select(mask), mask
+    return matrix.select_features(mask), mask
 
 
 def _stored_count(result: SpikeCount, layer: str | None, mask_var: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from spikefast._batch.results import SpikeCounts
-from spikefast._matrix.transforms import Transform
+from spikefast._prepare.choice import TransformName
 from spikefast._runtime.executors import HEAVY, check_executor, completed
 from spikefast._runtime.progress import Progress
 from spikefast._runtime.streams import Seed, root_seed
@@ -25,7 +25,7 @@ def count_spikes_many(
     genes: Mapping[Any, Any],
     executor: Executor | None = None,
     *,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
     progress: bool | None = None,

@@ -4,9 +4,9 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from spikefast._matrix.covariates import aligned
-from spikefast._matrix.inputs import as_matrix
-from spikefast._matrix.matrix import Matrix
+from spikefast._data.annotations import match_rows
+from spikefast._data.dataset import Dataset
+from spikefast._data.inputs import as_dataset
 from spikefast._runtime.context import Context
 from spikefast.io import read_matrix, read_samples
 from spikefast.io._read import describe_reading
@@ -40,16 +40,16 @@ def preparation(options: Namespace) -> dict[str, Any]:
     }
 
 
-def read_one(options: Namespace) -> Matrix:
+def read_one(options: Namespace) -> Dataset:
     data = read_matrix(options.file, **reading_options(options))
-    matrix = as_matrix(data, Context.of(options.seed, options.workers))
+    matrix = as_dataset(data, Context.of(options.seed, options.workers))
     say(describe_read(options.file.name, *matrix.shape))
     if reading := describe_reading(data):
         say(f"{options.file.name}: {reading}")
     return matrix
 
 
-def read_groupings(options: Namespace, matrix: Matrix) -> list[Any]:
+def read_groupings(options: Namespace, matrix: Dataset) -> list[Any]:
     """The columns that --color and --shape name: of a table of samples, or of an AnnData's obs."""
     names, path = (options.color, options.shape), options.samples or options.covariates
     if names == (None, None):
@@ -57,7 +57,7 @@ def read_groupings(options: Namespace, matrix: Matrix) -> list[Any]:
     table = (
         matrix.annotations
         if path is None
-        else aligned(read_samples(path, decimal=options.decimal), matrix)
+        else match_rows(read_samples(path, decimal=options.decimal), matrix.sample_names)
     )
     for name in filter(None, names):
         if table is None or name not in table:

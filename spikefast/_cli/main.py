@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from spikefast import __version__
+from spikefast._prepare.choice import TRANSFORM_NAMES
 from spikefast._runtime.checks import check_between, check_count
 
 FAILED, INTERRUPTED = 1, 130  # argparse gives 2 for a bad command line
@@ -175,7 +176,7 @@ def _parser() -> argparse.ArgumentParser:
     for sub in count, compare, pca, cluster:
         sub.add_argument(
             "--transform",
-            choices=["auto", "log10", "log-normalize", "standardize", "none"],
+            choices=[name or "none" for name in TRANSFORM_NAMES],
             default="auto",
             help="by default log-normalize for gene counts, log10 for coverage, and else none",
         )

@@ -1,21 +1,20 @@
 """The papers' embeddings of the chosen genes."""
 
-from typing import Literal, TypeAlias
-
 import numpy as np
 
-from spikefast._decomposition.decomposition import Decomposition
-from spikefast._matrix.matrix import Matrix
-from spikefast._matrix.transforms import FittedTransform
+from spikefast._clusters.options import Embedding
+from spikefast._data.dataset import Dataset
+from spikefast._data.transformed import Transformed
+from spikefast._linalg.decomposition import Decomposition
+from spikefast._linalg.operator import Operator
+from spikefast._prepare.transforms import unit_scales
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import Chunk
 
-Embedding: TypeAlias = Literal["pca", "log", "standardized", "slides"]
-EMBEDDINGS = ("pca", "log", "standardized", "slides")
 EXTRA_COMPONENTS = 2
 
 
-def embed(matrix: Matrix, genes: Ints, depths: Floats, kind: Embedding, n_clusters: int) -> Floats:
+def embed(data: Dataset, genes: Ints, depths: Floats, kind: Embedding, n_clusters: int) -> Floats:
     """Samples x components, from the genes' values W over the samples' relative depths.
 
     "log" is K + 2 principal component scores of log(1 + W). "standardized" (Jin and Wang) and
@@ -26,11 +25,9 @@ def embed(matrix: Matrix, genes: Ints, depths: Floats, kind: Embedding, n_cluste
         values = chunk.values / np.repeat(depths[rows], np.diff(chunk.starts))
         return np.log1p(values) if kind == "log" else values
 
-    chosen = matrix.select(genes).view(value_map=calibrate)
-    if kind == "standardized":
-        chosen = FittedTransform.fit(chosen, "standardize")[1]
-    if kind != "slides":
-        chosen = chosen.view(design=np.ones((len(depths), 1)), centered=True)
+    calibrated = Transformed(data.select_features(genes), calibrate)
+    scales = unit_scales(calibrated) if kind == "standardized" else None
+    chosen = Operator.of(calibrated, centered=kind != "slides", scales=scales)
     wanted = n_clusters + EXTRA_COMPONENTS if kind == "log" else max(n_clusters - 1, 1)
     squares, left, _ = Decomposition(chosen).components(min(wanted, *chosen.shape))
     return left * np.sqrt(squares) if kind == "log" else left

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from spikefast._clusters.kmeans import indicators
-from spikefast._decomposition.lanczos import WIDTH, leading_pairs
+from spikefast._linalg.lanczos import WIDTH, leading_pairs
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import BLOCK_VALUES, Chunk
 from spikefast._runtime.context import Context

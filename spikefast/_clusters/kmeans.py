@@ -11,7 +11,9 @@ MAX_ITER = 300
 def kmeans(points: Floats, n_clusters: int, n_restarts: int, context: Context) -> Ints:
     """The labels of the tightest result."""
     points, rng = np.ascontiguousarray(points), np.random.default_rng(context.key())
-    runs = (lloyd(points, _spread_out(points, n_clusters, rng), context) for _ in range(n_restarts))
+    runs = (
+        lloyd(points, _kmeans_plusplus(points, n_clusters, rng), context) for _ in range(n_restarts)
+    )
     labels, _ = min(runs, key=lambda run: run[1])
     return in_order(labels)
 
@@ -22,7 +24,7 @@ def in_order(labels: Ints) -> Ints:
     return np.argsort(np.argsort(first))[inverse]
 
 
-def _spread_out(points: Floats, count: int, rng: np.random.Generator) -> Floats:
+def _kmeans_plusplus(points: Floats, count: int, rng: np.random.Generator) -> Floats:
     """k-means++: each centre is drawn in proportion to its squared distance from the others."""
     chosen, nearest = [int(rng.integers(len(points)))], np.full(len(points), np.inf)
     for _ in range(count - 1):

@@ -11,7 +11,7 @@ from spikefast._clusters.graph import OWN_SCALE, Graph, nearest
 from spikefast._clusters.kmeans import cluster_means, kmeans, lloyd
 from spikefast._runtime.arrays import Floats, Ints, Records, records
 from spikefast._runtime.context import Context
-from spikefast._runtime.threads import run_tasks
+from spikefast._runtime.threads import run_jobs
 
 THREADED = 500  # with fewer samples, threads that partition only wait for the interpreter
 LANDMARKS = 3000  # the graph is of so many samples at most, and the rest are classified
@@ -59,7 +59,7 @@ class Cloud:
             lambda: _labels_from_vectors(graph.spectrum(n_clusters, ADDED)[1], self.context),
         )
         workers = self.context.workers if len(points) > THREADED else 1
-        _, spectral = proposals = run_tasks(lambda propose: propose(), proposers, workers)
+        _, spectral = proposals = run_jobs(proposers, workers)
 
         def merit(labels: Ints) -> tuple[int, float]:
             # Where both cut next to nothing, the graph cannot judge, and k-means comes first.

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spikefast._clusters.markers import Heatmap, MarkerTests
+from spikefast._clusters.heatmap import Heatmap
+from spikefast._clusters.markers import MarkerTests
 from spikefast._runtime.arrays import Floats, Ints, Mask, Records
 from spikefast._runtime.text import plural
 from spikefast._spikes.result import SpikeCount
@@ -122,28 +123,17 @@ class Clustering:
 
         return embedding(self, ax=ax)
 
-    def __repr__(self) -> str:
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on what was done to the data and what to beware of, as in the summary."""
         sizes, n_tested = np.bincount(self.labels), len(self.ranking)
-        listed = ", ".join(map(str, sizes))
-        lines = [
-            f"{plural(len(sizes), 'cluster')} of {listed} samples",
-            f"Selected {np.count_nonzero(self.selected):,} of {n_tested:,} genes"
-            + (
-                f", at p <= {self.search.threshold:.3g}."
-                if self.search and self.selected.any()
-                else "."
-            ),
-        ]
+        lines = []
         if self.candidates is not None:
             ranked = [f"{k} ({score:.2f})" for k, score in self.candidates[:4].tolist()]
             if len(sizes) > 1:
                 lines.append(f"The number was chosen. The best, by score: {', '.join(ranked)}.")
             elif len(ranked) > 1:
                 lines.append("The samples differ by degrees, with no clear clusters.")
-        if self._tests is not None and len(sizes) > 1:
-            lines.append(
-                f"Found {plural(len(self.markers), 'marker')} at a false discovery rate of 5%."
-            )
         if n_tested < len(self.tested):
             lines.append(f"Left out {len(self.tested) - n_tested:,} constant or near-empty genes.")
         if self.nothing_stands_out:
@@ -156,4 +146,20 @@ class Clustering:
             lines.append("One cluster is a single sample, which may be an outlier.")
         if len(sizes) < (self.settings["n_clusters"] or 1):
             lines.append("There were fewer distinct samples than the clusters asked for.")
-        return "\n  ".join([*lines, *(self.count.spectrum.notes if self.count else ())])
+        if self.count is not None:
+            lines.extend(self.count.spectrum.notes)
+        return tuple(lines)
+
+    def __repr__(self) -> str:
+        sizes = np.bincount(self.labels)
+        selected = f"Selected {np.count_nonzero(self.selected):,} of {len(self.ranking):,} genes"
+        if self.search is not None and self.selected.any():
+            selected += f", at p <= {self.search.threshold:.3g}"
+        lines = [
+            f"{plural(len(sizes), 'cluster')} of {', '.join(map(str, sizes))} samples",
+            f"{selected}.",
+        ]
+        if self._tests is not None and len(sizes) > 1:
+            markers = plural(len(self.markers), "marker")
+            lines.append(f"Found {markers} at a false discovery rate of 5%.")
+        return "\n  ".join([*lines, *self.notes])

@@ -7,22 +7,28 @@ the usual test after clustering is not.
 
 import numpy as np
 
+from spikefast._clusters.analysis import Analysis, Screen
 from spikefast._clusters.contrasts import GeneTests
 from spikefast._clusters.kmeans import indicators
-from spikefast._clusters.study import Screen, Study
+from spikefast._linalg.design import Design
 
 # Two moments say nothing of a tail this far out. Such genes tie, and go by variance explained.
 SMALLEST_PVALUE = 1e-10
 
 
-def crossfit_screen(study: Study, n_clusters: int) -> Screen:
-    pvalues, scores = np.ones(len(study.genes)), np.zeros(len(study.genes))
-    if folds := study.folds(n_clusters):
-        members = [indicators(labels) for _, labels in folds]
-        for (own, _), clusters in zip(folds, study.tests.project(members), strict=True):
-            pvalues[own] = study.tests.any_difference(clusters, own)
-        # The genes are ordered by the plain share of their variance, with all samples alike.
-        plain = GeneTests(study.view.view(weights=None), study.genes)
-        for clusters in plain.project(members):
-            scores += plain.explained(clusters, slice(None))[0]
+def crossfit_screen(analysis: Analysis, n_clusters: int) -> Screen:
+    genes, tests = analysis.table.genes, analysis.tests
+    pvalues, scores = np.ones(len(genes)), np.zeros(len(genes))
+    folds = analysis.folds(n_clusters)
+    if not folds:
+        return Screen(pvalues, scores)
+    members = [indicators(fold.labels) for fold in folds]
+    for fold, clusters in zip(folds, tests.project(members), strict=True):
+        pvalues[fold.places] = tests.any_difference(clusters, fold.places)
+
+    # The genes are ordered by the plain share of their variance, with all samples alike.
+    operator = analysis.operator
+    unweighted = GeneTests(operator.with_design(Design(operator.design.columns)), genes)
+    for clusters in unweighted.project(members):
+        scores += unweighted.explained_shares(clusters, slice(None))
     return Screen(pvalues.clip(SMALLEST_PVALUE), scores)

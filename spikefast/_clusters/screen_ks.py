@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from spikefast._clusters.study import Screen, Study, fewest_replicates
+from spikefast._clusters.analysis import Analysis, Screen, fewest_replicates
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import MOST_REPLICATES, check_count
 from spikefast._runtime.chunk import BLOCK_VALUES
@@ -12,9 +12,10 @@ from spikefast._runtime.threads import run_tasks, spans
 NULL_VALUES = 2 * 10**7  # what the default simulation draws, unless the threshold needs more
 
 
-def ks_screen(study: Study, n_clusters: int) -> Screen:
+def ks_screen(analysis: Analysis, n_clusters: int) -> Screen:
     """All features share one simulated null, to whose mean and spread their scores are moved."""
-    matrix, features, n_sim = study.matrix, study.genes, study.n_sim
+    matrix, features = analysis.table.data, analysis.table.genes
+    n_sim = analysis.options.n_sim
     n, context = matrix.shape[0], matrix.context
     if n_sim is None:
         affordable = min(NULL_VALUES // n, 100 * len(features))

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._clusters.study import Screen, Study, fewest_replicates
-from spikefast._matrix.inputs import as_matrix
-from spikefast._matrix.kinds import check_counts
-from spikefast._matrix.matrix import Matrix
+from spikefast._clusters.analysis import Analysis, Screen, fewest_replicates
+from spikefast._data.dataset import Dataset
+from spikefast._data.inputs import as_dataset
+from spikefast._prepare.kinds import check_counts
 from spikefast._runtime.arrays import Floats, Ints, Mask, frozen
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.chunk import BLOCK_VALUES
@@ -110,22 +110,25 @@ def nb_goodness_of_fit(
     True
     """
     context = Context.of(rng, workers, backend)
-    matrix = as_matrix(counts, context)
+    matrix = as_dataset(counts, context)
     check_counts(matrix, "use ifpca, whose default screen takes any values")
     return _fit_and_test(matrix, np.arange(matrix.shape[1]), n_sim, context, executor)
 
 
-def nb_screen(study: Study, n_clusters: int) -> Screen:
+def nb_screen(analysis: Analysis, n_clusters: int) -> Screen:
     """Jin and Zhang's screen, on counts thinned to one depth.
 
     Dropping reads at random leaves a negative binomial one, with the same dispersion; scaling and
     rounding does not. The shallowest tenth may sit out, or all would be thinned down to them.
     """
-    matrix, depths = study.matrix, study.depths
+    table, options = analysis.table, analysis.options
+    depths = table.depths
     least = min(np.median(depths) / 2, np.quantile(depths, 0.1, method="lower"))
     samples = np.flatnonzero(depths >= least)
     thinned = samples, depths[samples].min() / depths[samples]
-    fit = _fit_and_test(matrix, study.genes, study.n_sim, matrix.context, study.executor, thinned)
+    fit = _fit_and_test(
+        table.data, table.genes, options.n_sim, options.context, options.executor, thinned
+    )
     return Screen(fit.pvalues, fit.scores)
 
 
@@ -134,19 +137,19 @@ def residual_band(gene_counts: ArrayLike, n_sim: int, rng: Seed) -> tuple[Floats
     if np.ndim(gene_counts) != 1:
         raise ValueError("gene_counts must be one gene's counts, in one dimension")
     context = Context.of(rng)
-    matrix = as_matrix(np.asarray(gene_counts)[:, None], context)
+    matrix = as_dataset(np.asarray(gene_counts)[:, None], context)
     check_counts(matrix, "draw them another way")
     counts = np.rint(matrix.columns(slice(1)))
     size = check_count("n_sim", n_sim, least=19, most=10**5), counts.size
     mean, dispersion = context.kernels.nb_fit(counts)
     simulated = nb_sample(np.random.default_rng(context.seed), mean, dispersion, size)
-    rows = np.sort(np.r_[counts, simulated], axis=1)
+    rows = np.sort(np.vstack([counts, simulated]), axis=1)
     residuals = pearson_residuals(rows, *context.kernels.nb_fit(rows))
     return residuals[0], np.quantile(residuals[1:], [0.025, 0.5, 0.975], axis=0)
 
 
 def _fit_and_test(
-    matrix: Matrix,
+    matrix: Dataset,
     genes: Ints,
     n_sim: int | None,
     context: Context,

@@ -3,13 +3,16 @@
 import numpy as np
 
 from spikefast._coverage.windows import Windows
-from spikefast._decomposition.decomposition import Decomposition
-from spikefast._decomposition.spectrum import Spectrum
-from spikefast._matrix.inputs import as_matrix
+from spikefast._data.inputs import as_dataset
+from spikefast._data.transformed import Transformed
+from spikefast._linalg.decomposition import Decomposition
+from spikefast._linalg.operator import Operator
+from spikefast._linalg.spectrum import Spectrum
 from spikefast._runtime.arrays import Floats, Mask
 from spikefast._runtime.context import Context
 from spikefast._runtime.threads import spans
-from spikefast._spikes.count import Rule
+from spikefast._spikes.driver import count_spectrum
+from spikefast._spikes.options import CountOptions
 
 # Added before the logarithm. Duplicates make reads come in stacks of about this size, so that a
 # smaller difference says little.
@@ -52,14 +55,17 @@ class Cohort:
         data = self._capped.T[is_ordinary]
         if count == 0 or not np.ptp(data, axis=0).any():
             return np.empty((len(self.logs), 0))
-        decomposition, (n, d) = Decomposition(as_matrix(data, self.context)), data.shape
+        decomposition, (n, d) = (
+            Decomposition(Operator.of(Transformed(as_dataset(data, self.context)), centered=False)),
+            data.shape,
+        )
         if count is None:
             spectrum = Spectrum(
-                decomposition.eigenvalues() / n, n_samples=n, n_features=d, centered=False
+                decomposition.all_eigenvalues() / n, n_samples=n, n_features=d, centered=False
             )
             most = min(MOST_SHAPES, max(n // SAMPLES_PER_SHAPE, 1))
-            rule = Rule(self.context, max_spikes=most, n_sim=REPLICATES)
-            count = rule.count_spectrum(spectrum).n_spikes
+            rule = CountOptions(self.context, max_spikes=most, n_sim=REPLICATES)
+            count = count_spectrum(spectrum, rule).n_spikes
         return decomposition.components(min(count, n, d)).right
 
     def fit(self, shapes: Floats) -> Floats:

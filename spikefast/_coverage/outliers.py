@@ -8,7 +8,7 @@ from spikefast._coverage.cohort import Cohort
 from spikefast._coverage.result import ShapeOutliers, describe_changes
 from spikefast._coverage.scan import Scan
 from spikefast._coverage.windows import FEWEST_POSITIONS, Windows, checked_exons
-from spikefast._matrix.inputs import as_matrix
+from spikefast._data.inputs import as_dataset
 from spikefast._runtime.arrays import frozen
 from spikefast._runtime.checks import check_between, check_count, check_dense_size
 from spikefast._runtime.context import Backend, Context
@@ -73,7 +73,7 @@ def shape_outliers(
     """
     context, alpha = Context.of(rng, workers, backend), check_between("alpha", alpha, 0, 1)
     gene = data if hasattr(data, "exons") and hasattr(data, "depths") else None
-    matrix = as_matrix(data if gene is None else gene.depths, context, FEWEST_SAMPLES)
+    matrix = as_dataset(data if gene is None else gene.depths, context, FEWEST_SAMPLES)
     n, d = matrix.shape
     check_dense_size(n, d)
     if d < FEWEST_POSITIONS:

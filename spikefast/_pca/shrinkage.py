@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spikefast._decomposition.spectrum import Spectrum
+from spikefast._linalg.spectrum import Spectrum
 from spikefast._runtime.arrays import Floats
 
 
@@ -27,13 +27,16 @@ class Shrinkage(NamedTuple):
 def shrinkage(spectrum: Spectrum, n_spikes: int, n_components: int) -> Shrinkage:
     """A component past the spikes is noise: it tells nothing, and is left as it is."""
     result = Shrinkage(np.zeros(n_components), np.zeros(n_components), np.ones(n_components))
-    (n, d, *_), (nodes, weights) = spectrum.bulk(n_spikes), spectrum.after(n_spikes)
+    bulk = spectrum.bulk(n_spikes)
+    nodes, weights = spectrum.after(n_spikes)
     spikes = spectrum.eigenvalues[: min(n_spikes, n_components), None]
     # z/(z - l) - 1, which is 0 for the padding. An eigenvalue tied with the noise gets no trust.
     excess = nodes / np.maximum(spikes - nodes, 1e-12 * spikes)
-    first, second = excess @ weights, (excess * (excess + 2)) @ weights
-    f_n, f_d = 1 + first / n, 1 + first / d
-    optimal = 1 / ((1 + second / n) / f_n + (1 + second / d) / f_d - 1)
+    sums = excess @ weights
+    square_sums = (excess * (excess + 2)) @ weights
+    f_n, f_d = 1 + sums / bulk.n, 1 + sums / bulk.d
+    g_n, g_d = 1 + square_sums / bulk.n, 1 + square_sums / bulk.d
+    optimal = 1 / (g_n / f_n + g_d / f_d - 1)
     known = slice(len(spikes))
     result.reliability[known] = np.minimum(optimal * f_n, 1)
     result.optimal[known] = optimal

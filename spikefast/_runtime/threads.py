@@ -90,6 +90,11 @@ def run_tasks(
     return found
 
 
+def run_jobs(jobs: Iterable[Callable[[], Any]], workers: int) -> list[Any]:
+    """`run_tasks` for jobs that differ, and take no argument."""
+    return run_tasks(lambda job: job(), jobs, workers)
+
+
 def checkpoint() -> None:
     """For long tasks to call now and then: ends one that has been given up.
 

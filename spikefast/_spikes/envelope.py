@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from spikefast._decomposition.prepare import as_spectrum
-from spikefast._decomposition.spectrum import Spectrum, noise_dispersion
-from spikefast._matrix.transforms import Transform
+from spikefast._linalg.spectrum import Spectrum, noise_dispersion
+from spikefast._prepare.choice import TransformName
+from spikefast._prepare.prepare import Preparation
+from spikefast._prepare.spectra import as_spectrum
 from spikefast._runtime.arrays import Floats, frozen
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
 from spikefast._runtime.underflow import may_underflow
-from spikefast._spikes.count import Rule
+from spikefast._spikes.driver import count_spectrum
+from spikefast._spikes.options import CountOptions
 from spikefast._theory.family import Family, Noise, check_noise
 from spikefast._theory.gamma import PAPER_QUANTILE
 from spikefast._theory.law import NoiseLaw, upper_bound
@@ -125,7 +127,7 @@ def psi_envelope(
     center: bool = True,
     n_sim: int = 100,
     *,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
     quantile: float = PAPER_QUANTILE,
@@ -173,10 +175,10 @@ def psi_envelope(
     model = check_noise(noise, quantile)
     check_count("n_sim", n_sim, least=19, most=100_000)
     context = Context.of(rng, workers, backend)
-    spectrum = as_spectrum(data, context, center, transform, covariates, equalize)
+    spectrum = as_spectrum(data, context, Preparation(center, transform, covariates, equalize))
     spectrum.require_whole("the psi envelope")
     if n_spikes is None:
-        n_spikes = Rule(context).count_spectrum(spectrum).n_spikes
+        n_spikes = count_spectrum(spectrum, CountOptions(context)).n_spikes
     if check_count("n_spikes", n_spikes, least=0) > spectrum.rank - 2:
         raise ValueError(
             f"no noise is left to check: the rank is {spectrum.rank} and n_spikes is {n_spikes}"

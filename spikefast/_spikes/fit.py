@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from spikefast._decomposition.prepare import as_spectrum
-from spikefast._decomposition.spectrum import Spectrum
-from spikefast._matrix.transforms import Transform
+from spikefast._linalg.spectrum import Spectrum
+from spikefast._prepare.choice import TransformName
+from spikefast._prepare.prepare import Preparation
+from spikefast._prepare.spectra import as_spectrum
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Context
@@ -29,7 +30,7 @@ def fit_noise(
     start: Sequence[float] = (),
     n_spikes: int = 0,
     center: bool = True,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
     quantile: float = PAPER_QUANTILE,
@@ -67,7 +68,7 @@ def fit_noise(
     >>> print(round(sf.fit_noise(data, "white", n_spikes=2).variance, 1))
     1.0
     """
-    spectrum = as_spectrum(data, Context.of(), center, transform, covariates, equalize)
+    spectrum = as_spectrum(data, Context.of(), Preparation(center, transform, covariates, equalize))
     check_count("n_spikes", n_spikes, least=0, most=spectrum.rank - 1)
     if isinstance(family, str):
         named = check_noise(family, quantile)

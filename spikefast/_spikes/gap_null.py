@@ -23,40 +23,44 @@ SMALLEST_PVALUE = 1e-16
 _GRID, _STAGE = range(2)  # purposes of random streams
 
 
-def gaps(values: Floats, followers: int) -> Floats:
+def gaps(values: Floats, n_followers: int) -> Floats:
     """log of each eigenvalue over the geometric mean of the next few, along the last axis."""
     logs = np.log(np.maximum(values, np.finfo(float).tiny))
-    size = logs.shape[-1] - followers
-    after = sum(logs[..., k : k + size] for k in range(1, followers + 1))
-    return logs[..., :size] - after / followers
+    size = logs.shape[-1] - n_followers
+    after = sum(logs[..., k : k + size] for k in range(1, n_followers + 1))
+    return logs[..., :size] - after / n_followers
 
 
 class GapProblem(NamedTuple):
     """All that decides the simulated gaps at the top of n x d noise. The gap has no units."""
 
     family: Family
-    dispersion: float
     n: int
     d: int
-    followers: int
+    n_followers: int
     context: Context
-    purpose: tuple[int, int]
+    dispersion: float = 0.0
+    purpose: tuple[int, ...] = ()
+    """Which random stream it draws from."""
 
 
 class GapSimulation:
     """Replicates of the gap, to which more can be added."""
 
     def __init__(self, problem: GapProblem) -> None:
-        law, size = problem.family.law(1.0, problem.dispersion), (problem.n, problem.d)
+        self.problem = problem
+        self.draws = np.empty(0)
+        law = problem.family.law(1.0, problem.dispersion)
         self.sampler = problem.context.kernels.null_sampler(
-            law, *size, 1 + problem.followers, rough=True
+            law, problem.n, problem.d, 1 + problem.n_followers, rough=True
         )
-        self.problem, self.draws = problem, np.empty(0)
 
     def grow(self, size: int) -> Floats:
-        done, (*_, followers, context, purpose) = len(self.draws), self.problem
-        leading = self.sampler(size - done, context.key(*purpose, done), context.workers)
-        self.draws = np.concatenate([self.draws, gaps(leading, followers)[:, 0]])
+        """Draw until there are so many replicates, and return them all."""
+        n_done, context = len(self.draws), self.problem.context
+        key = context.key(*self.problem.purpose, n_done)
+        leading = self.sampler(size - n_done, key, context.workers)
+        self.draws = np.append(self.draws, gaps(leading, self.problem.n_followers)[:, 0])
         return self.draws
 
 
@@ -65,6 +69,9 @@ class NullTail:
 
     It gives steadier thresholds than an order statistic, and reaches levels under 1/n_sim. The
     true tails here are exponential or lighter, so far out it errs on the safe side.
+
+    P(gap > x) = tail_share exp(-(x - start)/scale). The `threshold` is where that is alpha, and
+    `error` is its standard error.
     """
 
     def __init__(self, draws: Floats, alpha: float) -> None:
@@ -91,21 +98,26 @@ class NullTail:
 
 
 @lru_cache(maxsize=512)
-def grid_tail(problem: GapProblem, size: int, alpha: float, loops: str) -> NullTail:
+def grid_tail(problem: GapProblem, size: int, alpha: float, instruction_set: str) -> NullTail:
     """Genes of about one length share these. All that decides one is in its key."""
     return NullTail(GapSimulation(problem).grow(size), alpha)
 
 
 class GapNulls:
-    """The grid is a few simulations at the full size, evenly spaced in log(1 + dispersion/knee).
+    """For each stage: the gap's threshold, that threshold's standard error, and its replicates.
 
+    The grid is a few simulations at the full size, evenly spaced in log(1 + dispersion/knee).
     A stage's threshold is interpolated between them, and widened for the smaller problem it faces.
     """
 
     def __init__(self, whole: GapProblem, dispersions: Floats, alpha: float, n_sim: int) -> None:
-        self.whole, self.dispersions = whole, dispersions
-        self.alpha, self.most_replicates, n_stages = alpha, n_sim, len(dispersions)
+        self.whole = whole
+        self.dispersions = dispersions
+        self.alpha = alpha
+        self.most_replicates = n_sim
         self.own: dict[int, tuple[GapSimulation, NullTail]] = {}
+        """The stages that have been simulated at their own size and fit."""
+        n_stages = len(dispersions)
 
         places, nodes, self.grid = self._simulate_grid()
         self.nearest = np.rint(np.interp(places, nodes, np.arange(len(nodes)))).astype(int)
@@ -134,6 +146,11 @@ class GapNulls:
 
         return places, nodes, run_tasks(simulate, map(int, nodes), self.whole.context.workers)
 
+    @property
+    def n_sharpened(self) -> int:
+        """How many stages it takes to include every one that has a simulation of its own."""
+        return max(self.own, default=-1) + 1
+
     def can_sharpen(self, stage: int) -> bool:
         return stage not in self.own or self.n_sim[stage] < self.most_replicates
 
@@ -156,11 +173,12 @@ class GapNulls:
 
     def pvalues(self, observed: Floats) -> Floats:
         """For the first stages. Those on the grid are read off its nearest point, rescaled."""
-        shown = slice(len(observed))
-        relative, result = observed / self.thresholds[shown], np.empty(len(observed))
-        for index in set(self.nearest[shown].tolist()):
-            here, tail = self.nearest[shown] == index, self.grid[index]
-            result[here] = tail.pvalue(relative[here] * tail.threshold)
+        nearest = self.nearest[: len(observed)]
+        relative = observed / self.thresholds[: len(observed)]
+        result = np.empty(len(observed))
+        for node in set(nearest.tolist()):
+            tail = self.grid[node]
+            result[nearest == node] = tail.pvalue(relative[nearest == node] * tail.threshold)
         for stage, (_, tail) in self.own.items():
             if stage < len(observed):
                 result[stage] = tail.pvalue(observed[stage])

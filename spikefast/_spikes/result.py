@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._decomposition.spectrum import Spectrum
+from spikefast._linalg.spectrum import Spectrum
 from spikefast._runtime.arrays import Floats, Records, frozen, records
 from spikefast._runtime.text import plural, some_of
 from spikefast._theory.law import NoiseLaw
@@ -78,9 +78,10 @@ class SpikeCount:
     @cached_property
     def population_spikes(self) -> Floats:
         """The spikes' variances without the upward bias that noise gives them: psi inverted."""
-        n, d, scale, *_ = self.spectrum.bulk()
-        sample = self.eigenvalues[: self.n_spikes] * scale
-        return frozen(population_spikes(self.noise, n, max(d - self.n_spikes, 0), sample))
+        bulk = self.spectrum.bulk()
+        sample_spikes = self.eigenvalues[: self.n_spikes] * bulk.scale
+        n_noise_features = max(bulk.d - self.n_spikes, 0)
+        return frozen(population_spikes(self.noise, bulk.n, n_noise_features, sample_spikes))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The scree plot, with each stage's threshold."""
@@ -96,12 +97,12 @@ class SpikeCount:
     @property
     def empty_samples(self) -> tuple[Any, ...]:
         """The samples that are all zeros, by name or else by position."""
-        return self.spectrum.empty_samples
+        return self.spectrum.diagnostics.empty_samples
 
     @property
     def duplicated_samples(self) -> tuple[tuple[Any, ...], ...]:
         """Groups of identical samples, by name or else by position."""
-        return self.spectrum.duplicated_samples
+        return self.spectrum.diagnostics.duplicated_samples
 
     @property
     def sample_noise(self) -> Floats | None:
@@ -109,12 +110,12 @@ class SpikeCount:
 
         It is None for a `Spectrum` that was built from eigenvalues alone.
         """
-        return self.spectrum.sample_noise
+        return self.spectrum.diagnostics.sample_noise
 
     @property
     def noisy_samples(self) -> tuple[Any, ...]:
         """The samples with twice the median's noise variance or more, the noisiest first."""
-        return self.spectrum.noisy_samples
+        return self.spectrum.diagnostics.noisy_samples
 
     @property
     def explained_variance_ratio(self) -> float:
@@ -137,7 +138,8 @@ class SpikeCount:
     @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on what was done to the data and what to beware of, as in the summary."""
-        spectrum, (low, high) = self.spectrum, self.n_spikes_range
+        spectrum = self.spectrum
+        low, high = self.n_spikes_range
         lines = [*spectrum.notes, *self.remarks]
         if low < high:
             lines.append(f"The data cannot tell counts from {low} to {high} apart.")
@@ -150,14 +152,14 @@ class SpikeCount:
             lines.append(
                 "With so few samples or features, only the first components can be tested."
             )
-        if spectrum.n_missing and spectrum.has_no_noise:
+        if spectrum.rank_deficit and spectrum.has_no_noise:
             lines.append(
                 f"The rank is only {spectrum.rank}, so the data were taken to have no noise. If "
                 "they are residuals instead, pass the data from before, with covariates=."
             )
-        elif spectrum.n_missing > 1:
+        elif spectrum.rank_deficit > 1:
             lines.append(
-                f"The rank is {spectrum.rank}, or {spectrum.n_missing} short of full. The data "
+                f"The rank is {spectrum.rank}, or {spectrum.rank_deficit} short of full. The data "
                 "were taken to be residuals, or to repeat themselves. If they instead have no "
                 "noise, the count is the rank."
             )

@@ -28,6 +28,6 @@ def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Any:
     >>> print(sf.kernels.scatter(np.eye(3), center=False).trace)
     3.0
     """
-    from spikefast._decomposition.decomposition import Decomposition
+    from spikefast._linalg.decomposition import Decomposition
 
     return Decomposition.of(matrix, center, workers, "fast")

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._decomposition.prepare import as_spectrum
-from spikefast._matrix.transforms import Transform
+from spikefast._prepare.choice import TransformName
+from spikefast._prepare.prepare import Preparation
+from spikefast._prepare.spectra import as_spectrum
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.checks import MOST_REPLICATES, check_between, check_count
 from spikefast._runtime.context import Backend, Context
@@ -28,7 +29,7 @@ def bema(
     *,
     alpha: float = 0.1,
     center: bool = True,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
     n_sim: int = 2000,
@@ -74,7 +75,9 @@ def bema(
     context = Context.of(rng, workers, backend)
     settings = {"alpha": alpha, "n_sim": n_sim, **context.settings}
     rival = Rival(
-        "BEMA", as_spectrum(data, context, center, transform, covariates, equalize), **settings
+        "BEMA",
+        as_spectrum(data, context, Preparation(center, transform, covariates, equalize)),
+        **settings,
     )
     rival.spectrum.require_whole("BEMA")
     rival.require(5)

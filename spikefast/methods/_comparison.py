@@ -4,19 +4,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from spikefast._decomposition.prepare import Prepared, as_spectrum
-from spikefast._decomposition.spectrum import Spectrum
-from spikefast._matrix.transforms import Transform
+from spikefast._data.inputs import as_dataset
+from spikefast._linalg.spectrum import Spectrum
+from spikefast._prepare.choice import TransformName
+from spikefast._prepare.prepare import Preparation, prepare
+from spikefast._prepare.spectra import Spectra, as_spectrum
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
-from spikefast._spikes.count import Rule
+from spikefast._spikes.driver import count_spectrum, prepare_for
+from spikefast._spikes.options import CountOptions
 from spikefast._spikes.outcomes import Outcomes
 from spikefast._spikes.result import SpikeCount
 from spikefast._theory.describe import describe_law
 from spikefast.methods._bulk_matching import bema
 from spikefast.methods._eigenvalue_gaps import onatski, passemier_yao
 from spikefast.methods._optimal_threshold import screenot
-from spikefast.methods._parallel import count_prepared, parallel_analysis
+from spikefast.methods._parallel import count_over_own_edge, parallel_analysis
 from spikefast.methods._white_noise import kritchman_nadler
 
 
@@ -56,7 +59,7 @@ def compare(
     data: Any,
     *,
     center: bool = True,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
     rng: Seed = 0,
@@ -92,20 +95,21 @@ def compare(
     """
     context = Context.of(rng, workers, backend)
     simulating: dict[str, Any] = {**context.settings, "workers": workers}
-    paper = Rule(context, rule="paper")
+    paper = CountOptions(context, rule="paper")
+    preparation = Preparation(center, transform, covariates, equalize)
     with context.active():
         if isinstance(data, Spectrum):
-            plain = spectrum = as_spectrum(data, context, center, transform, covariates, equalize)
+            plain = spectrum = as_spectrum(data, context, preparation)
             parallel = partial(parallel_analysis, data)
         else:
-            prepared = Prepared(data, context, center, transform, covariates, equalize)
-            plain = spectrum = prepared.whole()
-            parallel = partial(count_prepared, prepared)
-            if spectrum.is_weighted:
-                plain = paper.prepare(data, center, transform, covariates, equalize).whole()
+            prepared = prepare(as_dataset(data, context), preparation)
+            plain = spectrum = Spectra(prepared).whole()
+            parallel = partial(count_over_own_edge, prepared)
+            if spectrum.diagnostics.is_weighted:
+                plain = Spectra(prepare_for(prepared.data, preparation, paper)).whole()
         methods: dict[str, Callable[[], SpikeCount]] = {
-            "Choi-Marron (calibrated)": partial(Rule(context).count_spectrum, spectrum),
-            "Choi-Marron (paper)": partial(paper.count_spectrum, plain),
+            "Choi-Marron (calibrated)": partial(count_spectrum, spectrum, CountOptions(context)),
+            "Choi-Marron (paper)": partial(count_spectrum, plain, paper),
             "Kritchman-Nadler": partial(kritchman_nadler, spectrum),
             "Passemier-Yao": partial(passemier_yao, spectrum, **simulating),
             "Onatski": partial(onatski, spectrum),

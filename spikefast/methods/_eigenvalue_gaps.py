@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._decomposition.prepare import as_spectrum
-from spikefast._matrix.transforms import Transform
+from spikefast._prepare.choice import TransformName
+from spikefast._prepare.prepare import Preparation
+from spikefast._prepare.spectra import as_spectrum
 from spikefast._runtime.checks import MOST_REPLICATES, check_between, check_count
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
@@ -19,7 +20,7 @@ def passemier_yao(
     *,
     alpha: float = 0.02,
     center: bool = True,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
     n_sim: int = 4000,
@@ -64,7 +65,7 @@ def passemier_yao(
     settings = {"alpha": alpha, "n_sim": n_sim, **context.settings}
     rival = Rival(
         "Passemier-Yao",
-        as_spectrum(data, context, center, transform, covariates, equalize),
+        as_spectrum(data, context, Preparation(center, transform, covariates, equalize)),
         **settings,
     )
     rival.require(3)
@@ -89,7 +90,7 @@ def onatski(
     *,
     max_spikes: int = 25,
     center: bool = True,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
 ) -> SpikeCount:
@@ -123,7 +124,7 @@ def onatski(
     check_count("max_spikes", max_spikes)
     rival = Rival(
         "Onatski",
-        as_spectrum(data, Context.of(), center, transform, covariates, equalize),
+        as_spectrum(data, Context.of(), Preparation(center, transform, covariates, equalize)),
         max_spikes=max_spikes,
     )
     rival.require(6)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._decomposition.prepare import as_spectrum
-from spikefast._matrix.transforms import Transform
+from spikefast._prepare.choice import TransformName
+from spikefast._prepare.prepare import Preparation
+from spikefast._prepare.spectra import as_spectrum
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Context
@@ -18,7 +19,7 @@ def screenot(
     *,
     max_spikes: int = 20,
     center: bool = True,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
 ) -> SpikeCount:
@@ -53,7 +54,7 @@ def screenot(
     check_count("max_spikes", max_spikes)
     rival = Rival(
         "ScreeNOT",
-        as_spectrum(data, Context.of(), center, transform, covariates, equalize),
+        as_spectrum(data, Context.of(), Preparation(center, transform, covariates, equalize)),
         max_spikes=max_spikes,
     )
     rival.spectrum.require_whole("ScreeNOT")

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from spikefast._decomposition.prepare import Prepared
-from spikefast._decomposition.spectrum import Spectrum
-from spikefast._matrix.transforms import Transform
+from spikefast._data.inputs import as_dataset
+from spikefast._linalg.spectrum import Spectrum
+from spikefast._prepare.choice import TransformName
+from spikefast._prepare.prepare import Preparation, Prepared, prepare
+from spikefast._prepare.spectra import Spectra
 from spikefast._runtime.context import Context
 from spikefast._spikes.result import SpikeCount
 from spikefast._theory.discrete import Discrete, PointMass
@@ -18,7 +20,7 @@ def parallel_analysis(
     data: Any,
     *,
     center: bool = True,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
 ) -> SpikeCount:
@@ -50,14 +52,15 @@ def parallel_analysis(
     if isinstance(data, Spectrum):
         raise TypeError(NEEDS_THE_MATRIX)
     context = Context.of()
+    preparation = Preparation(center, transform, covariates, equalize)
     with context.active():
-        return count_prepared(Prepared(data, context, center, transform, covariates, equalize))
+        return count_over_own_edge(prepare(as_dataset(data, context), preparation))
 
 
-def count_prepared(prepared: Prepared) -> SpikeCount:
-    rival = Rival("Parallel analysis", prepared.whole())
+def count_over_own_edge(prepared: Prepared) -> SpikeCount:
+    rival = Rival("Parallel analysis", Spectra(prepared).whole())
     if rival.spectrum.rank == 0:
         return rival.count_over(0.0, PointMass(0.0))
-    squares = prepared.matrix.feature_squares[~prepared.decomposition.is_idle]
-    law = Discrete(squares * (rival.scale / prepared.divisor))
+    squares = prepared.operator.feature_squares[~prepared.operator.is_zero]
+    law = Discrete(squares * (rival.scale / prepared.degrees_of_freedom))
     return rival.count_over(Psi.of_size(law, rival.n, rival.d).edge, law)

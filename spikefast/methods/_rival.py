@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikefast._decomposition.spectrum import Spectrum
+from spikefast._linalg.spectrum import Spectrum
 from spikefast._runtime.underflow import may_underflow
 from spikefast._spikes.result import SpikeCount, stage_table
 from spikefast._theory.family import GAMMA

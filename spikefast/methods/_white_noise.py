@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from spikefast._decomposition.prepare import as_spectrum
-from spikefast._matrix.transforms import Transform
+from spikefast._prepare.choice import TransformName
+from spikefast._prepare.prepare import Preparation
+from spikefast._prepare.spectra import as_spectrum
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_between
 from spikefast._runtime.context import Context
@@ -22,7 +23,7 @@ def kritchman_nadler(
     *,
     alpha: float = 0.005,
     center: bool = True,
-    transform: Transform = "auto",
+    transform: TransformName = "auto",
     covariates: Any = None,
     equalize: bool = True,
 ) -> SpikeCount:
@@ -57,7 +58,7 @@ def kritchman_nadler(
     quantile = float(law.ppf(1 - check_between("alpha", alpha, 1e-12, 1)))
     rival = Rival(
         "Kritchman-Nadler",
-        as_spectrum(data, Context.of(), center, transform, covariates, equalize),
+        as_spectrum(data, Context.of(), Preparation(center, transform, covariates, equalize)),
         alpha=alpha,
     )
     rival.require(2)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spikefast._matrix.inputs import as_matrix
-from spikefast._matrix.transforms import FittedTransform, Transform
+from spikefast._data.inputs import as_dataset
+from spikefast._prepare.choice import TransformName, choose_transform
 from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Context
 from spikefast.plot._style import GREY, PALETTE, as_text, labelled, legend
@@ -21,7 +21,7 @@ MOST_POINTS = 3000  # along a curve: more than a page can show
 def coverage(
     data: Any,
     *,
-    transform: Transform = "log10",
+    transform: TransformName = "log10",
     highlight: Sequence[Any] = (),
     ax: "Axes | None" = None,
 ) -> "Axes":
@@ -52,13 +52,14 @@ def coverage(
     >>> import spikefast as sf
     >>> ax = sf.plot.coverage(sf.simulate.coverage(30, 300, rng=0), highlight=[0, 1])
     """
-    matrix = FittedTransform.fit(as_matrix(data, Context.of()), transform)[1]
+    matrix = as_dataset(data, Context.of())
+    transformed = choose_transform(matrix, transform).fit(matrix)
     matrix.refuse_non_finite()
     n, d = matrix.shape
     shown = slice(0, d, -(-d // MOST_POINTS))
     positions = np.arange(1, d + 1)[shown]
     curves = np.concatenate(
-        [matrix.transformed(rows).toarray()[:, shown] for rows in matrix.tiling.bands]
+        [transformed.read(rows).toarray()[:, shown] for rows in matrix.tiling.bands]
     )
 
     ax = labelled(ax, "Position", r"$\log_{10}$(depth + 1)" if transform == "log10" else "Depth")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spikefast._clusters.markers import SHOWN_GENES
+from spikefast._clusters.heatmap import SHOWN_GENES
 from spikefast._clusters.result import Clustering
 from spikefast._runtime.checks import check_count
 from spikefast.plot._style import as_text, colours, new_axes

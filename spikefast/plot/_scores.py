@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spikefast._pca.pca import PrincipalComponents
+from spikefast._pca.result import PrincipalComponents
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_count
 from spikefast.plot._style import BLUE, GREY, as_text, colours, labelled, legend

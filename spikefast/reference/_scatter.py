@@ -21,6 +21,6 @@ def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Any:
         It has `trace`, `eigenvalues()`, `square_trace()` and `leading(k)`, which gives the k
         largest eigenvalues and their eigenvectors in columns. They may be used in any order.
     """
-    from spikefast._decomposition.decomposition import Decomposition
+    from spikefast._linalg.decomposition import Decomposition
 
     return Decomposition.of(matrix, center, workers, "reference")

@@ -7,7 +7,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import spikefast as sf
 from spikefast._clusters.contrasts import GeneTests
-from spikefast._matrix.inputs import as_matrix
+from spikefast._data.inputs import as_dataset
+from spikefast._data.transformed import Transformed
+from spikefast._linalg.operator import Operator
 from spikefast._runtime.context import Context
 
 simulate = sf.simulate.clustered_counts
@@ -19,7 +21,7 @@ def normal(*shape, seed=0):
 
 def test_on_light_tails_the_tests_are_scipys_f_and_t():
     values, labels = np.random.default_rng(0).uniform(size=(60, 40)), np.arange(60) % 3
-    view = as_matrix(values, Context.of()).view(design=np.ones((60, 1)), centered=True)
+    view = Operator.of(Transformed(as_dataset(values, Context.of())), centered=True)
     tests, genes = GeneTests(view, np.arange(40)), np.arange(40)
     expected = stats.f_oneway(*(values[labels == k] for k in range(3))).pvalue
     (clusters,) = tests.project([np.eye(3)[labels]])

@@ -9,8 +9,8 @@ import pytest
 from scipy import sparse
 
 import spikefast as sf
-from spikefast._decomposition.lanczos import BlockLanczos
-from spikefast._matrix.inputs import as_matrix
+from spikefast._data.inputs import as_dataset
+from spikefast._linalg.lanczos import BlockLanczos
 from spikefast._runtime.context import Context
 
 N, D = 1000, 1300  # large enough for `pca` to use Lanczos
@@ -108,8 +108,8 @@ def test_a_single_feature_is_named_without_centring():
 def test_an_array_of_mostly_zeros_is_held_as_sparse(dtype, order):
     counts = np.random.default_rng(0).poisson(0.1, (1100, 2000)).astype(dtype, order)
     counts[-1] = 0
-    assert np.array_equal(as_matrix(counts, Context.of()).values.toarray(), counts)
-    assert not as_matrix(counts + 1, Context.of()).is_sparse
+    assert np.array_equal(as_dataset(counts, Context.of()).values.toarray(), counts)
+    assert not as_dataset(counts + 1, Context.of()).is_sparse
     with pytest.raises(ValueError, match=r"NaN.*sample 3, feature 4"):
         sf.pca(np.where(np.arange(counts.size).reshape(counts.shape) == 6004, np.nan, counts))
 

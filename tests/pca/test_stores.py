@@ -12,7 +12,7 @@ from distributed import Client, get_task_stream
 from scipy import sparse
 
 import spikefast as sf
-from spikefast._matrix import stores
+from spikefast._data import stores
 from spikefast._runtime import progress
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*zarr", "ignore:.*Zarr")

@@ -45,7 +45,7 @@ def test_a_noisy_batch_counts_only_without_weights_and_loud_samples_are_named():
     frame.iloc[:20] *= 1.3
     assert sf.count_spikes(frame).n_spikes == 0
     assert sf.count_spikes(frame, equalize=False).n_spikes == 20
-    assert not sf.count_spikes(frame, rule="paper").spectrum.is_weighted
+    assert not sf.count_spikes(frame, rule="paper").spectrum.diagnostics.is_weighted
     frame.iloc[[40, 70]] *= np.repeat([[2], [50]], 5000, axis=1)
     result = sf.count_spikes(frame)
     assert (result.n_spikes, result.noisy_samples) == (0, ("s70", "s40"))

@@ -226,7 +226,7 @@ def test_allowing_for_the_pull_of_close_spikes_finds_more_fading_runs(monkeypatc
         return sum(sf.count_spikes(spectrum, n_sim=2048).n_spikes == 8 for spectrum in spectra)
 
     with_pull = n_right()
-    monkeypatch.setattr(sf._spikes.calibrated, "LARGEST_PULL", 0)
+    monkeypatch.setattr(sf._spikes.search, "MOST_EASED", 0)
     assert with_pull >= n_right() + 4
 
 

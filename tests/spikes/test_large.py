@@ -144,7 +144,7 @@ def test_only_a_spectrum_that_may_hide_a_gap_is_taken_whole(monkeypatch):
     assert not sf.pca(many_spikes(5)).count.spectrum.is_whole
     skewed = sf.simulate.spiked_gaussian(900, 1000, [90], sf.TruncatedGamma(0.1, 1), rng=0)
     assert sf.pca(skewed).count.spectrum.is_whole
-    monkeypatch.setattr("spikefast._spikes.truncation.AFFORDABLE_ORDER", 800)
+    monkeypatch.setattr("spikefast._spikes.driver.AFFORDABLE_ORDER", 800)
     assert sf.pca(skewed).count.at_limit
 
 

@@ -51,7 +51,7 @@ def test_any_type_and_layout_is_read_and_left_alone(data, layout):
     filled = data[data.any(axis=1)]
     repeats = sum(len(group) - 1 for group in result.duplicated_samples)
     assert repeats == len(filled) - len(np.unique(filled, axis=0))
-    assert result.spectrum.n_constant_features == (data == data[0]).all(axis=0).sum()
+    assert result.spectrum.redundancy.n_constant_features == (data == data[0]).all(axis=0).sum()
 
 
 @pytest.mark.parametrize("shape", [(40, 300), (300, 40)])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._matrix.stores import DaskStore, Store, sparse_bands
+from spikefast._data.stores import DaskStore, Store, sparse_bands
 from spikefast._runtime.chunk import BLOCK_VALUES, Chunk, is_sparse
 from spikefast._runtime.progress import report_pass
 from spikefast._runtime.threads import checkpoint, run_tasks, spans
@@ -62,14 +62,15 @@ class Tiling:
     def sum(self, add: Callable[[Tile, Any], object], axis: int, width: int) -> NDArray[Any]:
         """Let each tile add to its own rows (axis 0) or columns, so many numbers for each."""
         n, d = self.values.shape
-        cut = int(isinstance(self.values, np.ndarray) and d > max(n, WIDEST_ROWS))
-        return self._sum(add, axis, lambda length: np.zeros((length, width)), cut)
+        is_very_wide = isinstance(self.values, np.ndarray) and d > max(n, WIDEST_ROWS)
+        cut_axis = 1 if is_very_wide else 0
+        return self._sum(add, axis, lambda length: np.zeros((length, width)), cut_axis)
 
     def sum_by_rows(
         self, add: Callable[[Tile, Any], object], axis: int, zeros: Callable[[int], NDArray[Any]]
     ) -> NDArray[Any]:
         """Likewise over `row_parts`, into arrays of zeros(length) x anything, or stacks of them."""
-        return self._sum(add, axis, zeros, 0)
+        return self._sum(add, axis, zeros, cut_axis=0)
 
     def map(self, job: Callable[[Any], _Result], tasks: list[Any]) -> list[_Result]:
         """One pass over the values."""
@@ -102,8 +103,10 @@ class Tiling:
         add: Callable[[Tile, Any], object],
         axis: int,
         zeros: Callable[[int], NDArray[Any]],
-        cut: int,
+        cut_axis: int,
     ) -> NDArray[Any]:
+        """Each run of tiles has a sum of its own. These are added, or joined end to end."""
+
         def add_part(tiles: list[Tile]) -> NDArray[Any]:
             first = tiles[0][axis].start
             out = zeros(tiles[-1][axis].stop - first)
@@ -112,8 +115,9 @@ class Tiling:
                 add(tile, out[..., tile[axis].start - first : tile[axis].stop - first, :])
             return out
 
-        total, *others = self.map(add_part, self._column_parts if cut else self.row_parts)
-        if axis == cut:
+        parts = self._column_parts if cut_axis == 1 else self.row_parts
+        total, *others = self.map(add_part, parts)
+        if axis == cut_axis:
             return np.concatenate([total, *others], axis=-2)
         total = total.copy() if self._is_remote else total  # what Dask returns may be read-only
         for other in others:
@@ -122,5 +126,6 @@ class Tiling:
 
 
 def _runs(tiles: list[Tile]) -> list[list[Tile]]:
+    """A power of two of runs, so that threads share them evenly, with four or more tiles each."""
     count = min(2 ** int(np.log2(max(len(tiles) // 4, 2))), MOST_PARTS, len(tiles))
     return [tiles[len(tiles) * i // count : len(tiles) * (i + 1) // count] for i in range(count)]

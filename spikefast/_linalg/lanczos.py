@@ -6,7 +6,7 @@ are also a Gauss rule for the whole spectrum (Golub and Meurant): they show what
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,19 @@ WIDTH = LANES
 # further down. This share of the reach makes that 2% of the gaps that noise itself has.
 LOOSE = 0.07
 MOST_PARTS = 4  # of the basis, each for one thread
+TIED = 1e-4  # Ritz values within this share of each other are copies of one eigenvalue
+SURPLUS_ERRORS = 5  # standard errors by which the weights must show unfound eigenvalues
+LARGEST_TILT = 0.5  # of a weight, lest a poor estimate make it negative
+
+
+class _Convergence(NamedTuple):
+    """Of each Ritz value but those of the last block."""
+
+    values: Floats
+    residuals: Floats
+    rounding: Floats
+    """The residual that rounding alone would leave."""
+    errors: Floats
 
 
 class BlockLanczos:
@@ -32,13 +45,13 @@ class BlockLanczos:
         dtype: Any,
         workers: int = 1,
     ) -> None:
-        self.operator, self.size, self.width = operator, size, start.shape[1]
+        self.operator = operator
+        self.size = size
         self.workers = workers
-        self.rounding = float(np.finfo(dtype).eps)
+        length, self.width = start.shape
         self._rng = np.random.default_rng(1)
-        self._basis = np.empty(
-            (64 * self.width, len(start)), dtype
-        )  # a vector to a row; paged in lazily
+        # Q, with a vector to a row. Memory that is never reached is never paged in.
+        self._basis = np.empty((64 * self.width, length), dtype)
         self._columns: list[Floats] = []  # of Q'AQ, a block each, down to the diagonal
         self._coupling = self._extend(start.T.copy(), 0)
         self._ritz = np.empty(0), np.empty((0, 0))
@@ -62,8 +75,68 @@ class BlockLanczos:
             self._columns.append(column)
             self._coupling = self._extend(image, stop)
 
-    def ritz(self) -> tuple[Floats, Floats]:
-        """The Ritz values, largest first, and their vectors in terms of the basis."""
+    def values(self) -> Floats:
+        """The Ritz values, largest first."""
+        return self._ritz_pairs()[0]
+
+    def vectors(self, count: int) -> Floats:
+        """The leading Ritz vectors, in columns."""
+        mixes = self._ritz_pairs()[1][:, :count].astype(self._basis.dtype)
+        return (mixes.T @ self._basis[: self.n_vectors]).T.astype(float)
+
+    def weights(self) -> Floats:
+        """About how many eigenvalues each Ritz value stands for: its share of the start."""
+        start_coordinates = self._ritz_pairs()[1][: self.width]
+        return np.square(start_coordinates).sum(axis=0) * (self.size / self.width)
+
+    def remainder(self, count: int, trace: float) -> tuple[Floats, Floats]:
+        """The eigenvalues after so many, as nodes and weights with the exact number and sum.
+
+        The weights' chance error is mostly a tilt, so they are tilted to the sum that the
+        operator's trace gives: w (1 + t (x - mean)), for t = (missing sum)/sum(w (x - mean)^2).
+        """
+        values = self.values()
+        total = max(trace - values[:count].sum(), 0)
+        nodes = values[count:]
+        weights = self.weights()[count:]
+        weights *= (self.size - count) / weights.sum()
+        mean = np.average(nodes, weights=weights)
+        spread = weights @ np.square(nodes - mean)
+        if not spread > 1e-12 * mean:
+            return nodes, weights
+        tilts = (total - weights @ nodes) / spread * (nodes - mean)
+        return nodes, weights * (1 + tilts.clip(-LARGEST_TILT, LARGEST_TILT))
+
+    def errors(self) -> Floats:
+        """How far each Ritz value may lie under its eigenvalue, as a share of itself.
+
+        It is 0 where that is under what LOOSE allows, or under rounding.
+        """
+        return self._convergence().errors
+
+    def n_converged(self, tolerance: float, slack: float = 0.0) -> int:
+        """How many leading values have a residual under this share of them, and errors under slack.
+
+        A converged value has a weight of 1, with a variance of 2/width. More than that means
+        that eigenvalues lie among them which have not been found yet.
+        """
+        values, residuals, rounding, errors = self._convergence()
+        is_done = (residuals <= np.maximum(tolerance * values, rounding)) & (errors <= slack)
+        ranks = np.arange(1, len(values) + 1)
+        surplus = np.cumsum(self.weights()[: len(values)]) - ranks
+        by_chance = SURPLUS_ERRORS * np.sqrt(2 * ranks / self.width)
+        is_done &= (ranks < self.width) | (surplus < by_chance)
+        return len(values) if is_done.all() else int(np.argmin(is_done))
+
+    def is_too_narrow(self, count: int) -> bool:
+        """Whether a whole block of equal values comes before the last one wanted."""
+        values = self.values()[:count]
+        first, last = values[: 1 - self.width], values[self.width - 1 :]
+        is_tied = first - last < TIED * first
+        return bool((is_tied & (last > (1 + TIED) * values[-1])).any())
+
+    def _ritz_pairs(self) -> tuple[Floats, Floats]:
+        """The eigenvalues of Q'AQ, largest first, and its eigenvectors."""
         if len(self._ritz[0]) < self.n_vectors:
             projected = np.zeros((self.n_vectors, self.n_vectors))
             for column in self._columns:
@@ -73,62 +146,30 @@ class BlockLanczos:
             self._ritz = np.maximum(values[::-1], 0), vectors[:, ::-1]
         return self._ritz
 
-    def vectors(self, count: int) -> Floats:
-        mixes = self.ritz()[1][:, :count].astype(self._basis.dtype)
-        return (mixes.T @ self._basis[: self.n_vectors]).T.astype(float)
-
-    def weights(self) -> Floats:
-        """About how many eigenvalues each Ritz value stands for."""
-        return np.square(self.ritz()[1][: self.width]).sum(axis=0) * (self.size / self.width)
-
-    def errors(self) -> Floats:
-        """How far each Ritz value may lie under its eigenvalue, as a share of itself.
-
-        It is 0 where that is under what LOOSE allows, or under rounding.
-        """
-        top, residuals, reach, rounding = self._progress()
-        is_done = residuals <= np.maximum(LOOSE * reach, rounding)
-        return np.where(is_done, 0, residuals**2 / np.maximum(reach * top, residuals**2 + 1e-300))
-
-    def n_converged(self, tolerance: float, slack: float = 0.0) -> int:
-        """How many leading values have a residual under this share of them, and errors under slack.
-
-        A converged value has a weight of 1, with a variance of 2/width. More than that means
-        that eigenvalues lie among them which have not been found yet.
-        """
-        top, residuals, _, rounding = self._progress()
-        is_done = (residuals <= np.maximum(tolerance * top, rounding)) & (self.errors() <= slack)
-        ranks = np.arange(1, len(top) + 1)
-        surplus = np.cumsum(self.weights()[: -self.width]) - ranks
-        is_done &= (ranks < self.width) | (surplus < 5 * np.sqrt(2 * ranks / self.width))
-        return int(np.argmin(np.r_[is_done, False]))
-
-    def is_too_narrow(self, count: int) -> bool:
-        """Whether a whole block of equal values comes before the last one wanted."""
-        values = self.ritz()[0][:count]
-        first, last = values[: 1 - self.width], values[self.width - 1 :]
-        return bool(((first - last < 1e-4 * first) & (last > (1 + 1e-4) * values[-1])).any())
-
-    def _progress(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """Of all but the last block: the values, residuals, reaches, and residuals of rounding."""
-        values, vectors = self.ritz()
-        top, width = values[: -self.width], self.width
-        residuals = np.linalg.norm(self._coupling @ vectors[-width:, :-width], axis=0)
-        return top, residuals, top - values[width:], self.rounding * (20 * top + values[0] / 10)
+    def _convergence(self) -> _Convergence:
+        all_values, vectors = self._ritz_pairs()
+        values = all_values[: -self.width]
+        reach = values - all_values[self.width :]
+        residuals = np.linalg.norm(self._coupling @ vectors[-self.width :, : -self.width], axis=0)
+        rounding = float(np.finfo(self._basis.dtype).eps) * (20 * values + all_values[0] / 10)
+        errors = residuals**2 / np.maximum(reach * values, residuals**2 + 1e-300)
+        errors[residuals <= np.maximum(LOOSE * reach, rounding)] = 0
+        return _Convergence(values, residuals, rounding, errors)
 
     def _remove_basis(self, rows: Floats, stop: int) -> Floats:
-        narrow, length = rows.astype(self._basis.dtype), rows.shape[1]
+        """Subtract the rows' projection on the first vectors, and return their coordinates."""
+        narrow = rows.astype(self._basis.dtype)
 
         def project(part: slice) -> tuple[Any, Any]:
-            overlaps = narrow @ self._basis[part].T
-            return overlaps, overlaps @ self._basis[part]
+            coordinates = narrow @ self._basis[part].T
+            return coordinates, coordinates @ self._basis[part]
 
-        n_parts = min(2 ** (stop * length // BLOCK_VALUES).bit_length(), MOST_PARTS)
+        n_blocks = stop * rows.shape[1] // BLOCK_VALUES
+        n_parts = min(2 ** n_blocks.bit_length(), MOST_PARTS)
         parts = spans(stop, -(-stop // n_parts)) or [slice(0)]
-        found = run_tasks(project, parts, self.workers)
-        overlaps, shadows = zip(*found, strict=True)
-        rows -= sum(shadows[1:], shadows[0])
-        return np.hstack(overlaps, dtype=float)
+        coordinates, projections = zip(*run_tasks(project, parts, self.workers), strict=True)
+        rows -= sum(projections[1:], projections[0])
+        return np.hstack(coordinates, dtype=float)
 
     def _extend(self, rows: Floats, stop: int) -> Floats:
         """Append an orthonormal block that spans the rows, and return their coordinates in it."""
@@ -136,9 +177,9 @@ class BlockLanczos:
             self._basis = np.concatenate([self._basis, np.empty_like(self._basis)])
         block = rows
         for _ in range(4):
-            squares, turn = np.linalg.eigh(block @ block.T)
+            squares, rotation = np.linalg.eigh(block @ block.T)
             is_lost = squares <= 1e-14 * squares[-1] + 1e-60  # the Krylov space has run out
-            block = (turn / np.sqrt(np.where(is_lost, np.inf, squares))).T @ block
+            block = (rotation / np.sqrt(np.where(is_lost, np.inf, squares))).T @ block
             if squares[0] > 1e-4 * max(squares[-1], 1e-4):
                 break
             # Scaling up a short vector scales up its rounding errors too.
@@ -159,4 +200,4 @@ def leading_pairs(
         return values[::-1][:count].clip(0), vectors[:, ::-1][:, :count]
     solver = BlockLanczos(operator, start, size, np.float32)
     solver.run(n_vectors)
-    return solver.ritz()[0][:count], solver.vectors(count)
+    return solver.values()[:count], solver.vectors(count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from copy import copy
 from itertools import pairwise
 from typing import Any
 
@@ -27,14 +28,16 @@ class Store:
 
     def bands(self) -> list[slice]:
         n, d = self.source.shape
-        stored = min((self.source.chunks or [1])[0], max(32 * BAND_VALUES // d, 1))
-        height = stored * max(BAND_VALUES // d // stored, 1)  # so that each is unpacked once
+        # A band is whole chunks of the file, so that each is unpacked once, unless they are huge.
+        chunk_height = self.source.chunks[0] if self.source.chunks else 1
+        chunk_height = min(chunk_height, max(32 * BAND_VALUES // d, 1))
+        height = chunk_height * max(BAND_VALUES // d // chunk_height, 1)
         return [slice(i, min(i + height, n)) for i in range(0, n, height)]
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):
-            narrowed, features = object.__new__(type(self)), np.arange(self.shape[1])[key[1]]
-            vars(narrowed).update(vars(self))  # `copy` would drop what a Dask worker is not sent
+            narrowed = copy(self)
+            features = np.arange(self.shape[1])[key[1]]
             narrowed.features = features if self.features is None else self.features[features]
             narrowed.shape = self.shape[0], len(features)
             return narrowed
@@ -62,7 +65,7 @@ class SparseStore(Store):
 
     def __init__(self, source: Any) -> None:
         super().__init__(source)
-        self._cells, self._columns = source.group["data"], source.group["indices"]
+        self._values, self._columns = source.group["data"], source.group["indices"]
         self._starts, self._width = np.asarray(source.group["indptr"][:], np.int64), self.shape[1]
 
     def bands(self) -> list[slice]:
@@ -77,7 +80,7 @@ class SparseStore(Store):
         stored = slice(int(starts[0]), int(starts[-1]))
         columns = self._columns[stored]
         parts = (
-            self._cells[stored],
+            self._values[stored],
             columns,
             (starts - starts[0]).astype(np.result_type(columns, np.intc)),
         )
@@ -90,9 +93,11 @@ class DaskStore(Store):
     def __init__(self, source: Any) -> None:
         if np.isnan(source.shape).any():
             raise ValueError("the Dask array's shape is unknown: call its compute_chunk_sizes()")
-        super().__init__(source.rechunk({1: -1}) if source.ndim == 2 else source)
-        self.is_sparse = is_sparse(source._meta)
-        self._edges = np.cumsum([0, *self.source.chunks[0]]).tolist() if source.ndim else []
+        array = source.rechunk({1: -1}) if source.ndim == 2 else source
+        super().__init__(array)
+        self.source = _NotSent(array)
+        self.is_sparse = is_sparse(array._meta)
+        self._edges = np.cumsum([0, *array.chunks[0]]).tolist() if array.ndim else []
 
     def bands(self) -> list[slice]:
         return [band for block in self.blocks() for band in block]
@@ -110,7 +115,7 @@ class DaskStore(Store):
         """job(task) for each of `blocks`, where that block is."""
         dask = require("dask", extra="dask")
         shared = dask.delayed(_Opaque(job), traverse=False)
-        blocks = zip(self.source.to_delayed().ravel(), pairwise(self._edges), strict=True)
+        blocks = zip(self.source.value.to_delayed().ravel(), pairwise(self._edges), strict=True)
         held = [(block, start) for block, (start, stop) in blocks if stop > start]
         calls = [
             dask.delayed(_run_beside)(shared, _Opaque(task), block, start)
@@ -120,11 +125,9 @@ class DaskStore(Store):
 
     def _read(self, rows: Any) -> Any:
         if (held := _block.get()) is None:
-            return self.source[rows].compute()
-        return held[1][rows.start - held[0] : rows.stop - held[0]]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "source": None}  # a worker has its block, and needs no graph
+            return self.source.value[rows].compute()
+        start, block = held
+        return block[rows.start - start : rows.stop - start]
 
 
 class _Opaque:
@@ -132,6 +135,13 @@ class _Opaque:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+
+class _NotSent(_Opaque):
+    """A value that a task leaves behind: a worker has its block, and needs no graph."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _NotSent, (None,)
 
 
 def _run_beside(job: _Opaque, task: _Opaque, block: Any, start: int) -> Any:
@@ -150,17 +160,15 @@ def as_store(matrix: Any) -> Any:
     if hasattr(matrix, "to_memory") and hasattr(matrix, "group"):
         # A file that is stored by columns has every band of rows spread all over it.
         return SparseStore(matrix) if matrix.format == "csr" else matrix.to_memory()
-    return (
-        Store(matrix)
-        if type(matrix).__module__.startswith(("h5py", "zarr")) and hasattr(matrix, "chunks")
-        else matrix
-    )
+    if type(matrix).__module__.startswith(("h5py", "zarr")) and hasattr(matrix, "chunks"):
+        return Store(matrix)
+    return matrix
 
 
 def sparse_bands(starts: Any, size: int) -> list[slice]:
     """Runs of whole rows with about so many stored values: one, or an even number of like size."""
     count = -(-int(starts[-1]) // size)
-    cuts = np.searchsorted(
-        starts, np.linspace(0, starts[-1], count + count % 2 * (count > 1), False)
-    )
+    if count > 1:
+        count += count % 2
+    cuts = np.searchsorted(starts, np.linspace(0, starts[-1], count, endpoint=False))
     return [slice(*ends) for ends in pairwise(np.unique([0, *cuts, len(starts) - 1]).tolist())]

@@ -1,62 +1,62 @@
-"""From whatever the user passes to a `Matrix`. Types and shapes are checked here, values later."""
+"""From whatever the user passes to a `Dataset`. Types and shapes are checked here, values later."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._matrix.kinds import some_samples
-from spikefast._matrix.matrix import Matrix
-from spikefast._matrix.stores import Store, as_store
+from spikefast._data.dataset import Dataset
+from spikefast._data.stores import Store, as_store
 from spikefast._runtime.checks import LARGEST_SIZE
 from spikefast._runtime.chunk import Chunk, canonical_rows, is_sparse
 from spikefast._runtime.context import Context
 
-# Under this share of filled values, even the Gram matrix is quicker from CSR.
-SPARSE_SHARE, FEWEST_VALUES = 0.15, 2**21
+SPARSE_SHARE = 0.15  # with fewer values that are not 0, even the Gram matrix is quicker from CSR
+FEWEST_VALUES = 2**21  # a smaller array would not repay the conversion
 
 
-def as_matrix(data: Any, context: Context, fewest_samples: int = 2) -> Matrix:
-    """An array, sparse matrix, DataFrame, AnnData or Coverage. A Matrix changes only context."""
-    if isinstance(data, Matrix):
-        return data.view(context=context)
+def as_dataset(data: Any, context: Context, fewest_samples: int = 2) -> Dataset:
+    """An array, sparse matrix, DataFrame, AnnData or Coverage. A Dataset changes only context."""
+    if isinstance(data, Dataset):
+        return data if data.context == context else replace(data, context=context)
     if hasattr(data, "obs_names") and hasattr(data, "X"):
-        return annotated_matrix(data, data.X, context, fewest_samples)
+        return annotated_dataset(data, data.X, context, fewest_samples)
     if hasattr(data, "columns") and hasattr(data, "iloc"):
-        values = checked_values(_frame_values(data), fewest_samples)
-        return _compact(Matrix(values, context, data.index, data.columns))
-    if hasattr(data, "depths") and hasattr(data, "positions"):
-        values = checked_values(data.depths, fewest_samples)
-        return _compact(Matrix(values, context, np.array(data.samples, object), data.positions))
-    return _compact(Matrix(checked_values(data, fewest_samples), context))
-
-
-def annotated_matrix(adata: Any, values: Any, context: Context, fewest_samples: int = 2) -> Matrix:
-    """`X` or a layer of an AnnData."""
+        values, samples, features = _frame_values(data), data.index, data.columns
+    elif hasattr(data, "depths") and hasattr(data, "positions"):
+        values, samples, features = data.depths, np.array(data.samples, object), data.positions
+    else:
+        values, samples, features = data, None, None
     values = checked_values(values, fewest_samples)
-    return _compact(Matrix(values, context, adata.obs_names, adata.var_names, adata.obs))
+    return _sparse_if_quicker(Dataset(values, context, samples, features))
 
 
-def _compact(matrix: Matrix) -> Matrix:
+def annotated_dataset(adata: Any, layer: Any, context: Context, fewest_samples: int = 2) -> Dataset:
+    """`X` or a layer of an AnnData."""
+    values = checked_values(layer, fewest_samples)
+    return _sparse_if_quicker(Dataset(values, context, adata.obs_names, adata.var_names, adata.obs))
+
+
+def _sparse_if_quicker(data: Dataset) -> Dataset:
     """A large array that is nearly all zeros, as droplets are, is several times quicker as CSR."""
-    values, (n, d) = matrix.values, matrix.shape
-    if (
-        not isinstance(values, np.ndarray)
-        or n * d < FEWEST_VALUES
-        or matrix.context.backend != "fast"
-    ):
-        return matrix
-    if np.count_nonzero(some := some_samples(matrix)) > SPARSE_SHARE * some.size:
-        return matrix
+    n, d = data.shape
+    is_large_array = isinstance(data.values, np.ndarray) and n * d >= FEWEST_VALUES
+    if not is_large_array or data.context.backend != "fast":
+        return data
+    if np.count_nonzero(data.preview) > SPARSE_SHARE * data.preview.size:
+        return data
+    dtype = np.promote_types(data.values.dtype, np.float32)
 
-    def filled(chunk: Chunk, _: slice) -> tuple[NDArray[Any], ...]:
+    def compress(chunk: Chunk, _: slice) -> tuple[NDArray[Any], ...]:
         places = np.flatnonzero(chunk.values != 0)
-        kept = chunk.values[places].astype(np.promote_types(values.dtype, np.float32))
-        return kept, (places % d).astype(np.intc), np.diff(np.searchsorted(places, chunk.starts))
+        row_sizes = np.diff(np.searchsorted(places, chunk.starts))
+        return chunk.values[places].astype(dtype), (places % d).astype(np.intc), row_sizes
 
-    kept, columns, sizes = map(np.concatenate, zip(*matrix.tiling.map_bands(filled), strict=True))
-    starts = np.r_[0, np.cumsum(sizes)]
-    return matrix.view(values=Chunk(kept, starts, columns, d).as_matrix())
+    bands = data.tiling.map_bands(compress)
+    values, columns, row_sizes = map(np.concatenate, zip(*bands, strict=True))
+    starts = np.concatenate([[0], np.cumsum(row_sizes)])
+    return replace(data, values=Chunk(values, starts, columns, d).as_matrix())
 
 
 def checked_values(matrix: Any, fewest_samples: int = 2) -> Any:

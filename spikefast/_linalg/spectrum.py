@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from spikefast._matrix.redundancy import are_groups
+from spikefast._data.diagnostics import Diagnostics
+from spikefast._data.redundancy import Redundancy, are_true_groups, n_distinct_samples
 from spikefast._runtime.arrays import Floats, frozen, real_vector
 from spikefast._runtime.checks import check_count, check_positive
 
 SINGLE_PRECISION_ROUNDING = 2e-6  # of the largest eigenvalue; the user's PCA may have used float32
 FEWEST_GIVEN = 0.9  # of the rank: empty or duplicated samples explain a few missing zeros
+CLEAR_END = 100  # times the resolution: a spectrum that stops above this has not merely faded
 PRINTED_ROUNDING = 1e-7  # a fall to this share is to the rounding of a file with four decimals
 
 
@@ -31,6 +33,17 @@ class Bulk(NamedTuple):
     @property
     def moments(self) -> tuple[Any, Any]:
         return self.mean, self.dispersion
+
+
+class Unseen(NamedTuple):
+    """What Lanczos knows of a truncated spectrum, beyond its leading eigenvalues."""
+
+    nodes: Floats
+    """An estimate of the later eigenvalues, largest first."""
+    weights: Floats
+    """How many eigenvalues each node stands for."""
+    errors: Floats
+    """How far under the truth each leading eigenvalue may be, as a share of itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,31 +81,34 @@ class Spectrum:
     n_covariates: int = 0
     rest_sum: float | None = None
     rest_square_sum: float | None = None
-    # What `spectrum()` noticed in the matrix. Samples go by name, or else by position.
-    n_constant_features: int = 0
-    empty_samples: tuple[Any, ...] = field(default=(), repr=False)
-    duplicated_samples: tuple[tuple[Any, ...], ...] = field(default=(), repr=False)
-    noisy_samples: tuple[Any, ...] = field(default=(), repr=False)
-    sample_noise: Floats | None = field(default=None, repr=False)
-    is_weighted: bool = field(default=False, repr=False)
+    # The rest is known only to `spectrum()`, which has the matrix.
+    redundancy: Redundancy = field(default=Redundancy(), repr=False)
     feature_variances: tuple[Floats, Floats] | None = field(default=None, repr=False)
     noise_floor: float = field(default=0.0, repr=False)
-    unseen: tuple[Floats, Floats] | None = field(default=None, repr=False)
-    notes: tuple[str, ...] = field(default=(), repr=False)
-    settings: dict[str, Any] = field(default_factory=dict, repr=False)
+    unseen: Unseen | None = field(default=None, repr=False)
+    diagnostics: Diagnostics = field(default=Diagnostics({}), repr=False)
 
     def __post_init__(self) -> None:
         check_count("n_samples", self.n_samples, least=2)
         check_count("n_features", self.n_features)
         check_count("n_covariates", self.n_covariates, 0, self.n_samples - bool(self.centered) - 1)
-        plain = {"center": self.centered, "transform": None, "covariates": None, "equalize": False}
-        object.__setattr__(self, "settings", self.settings or plain)
         values = self._without_rounding(as_descending(self.eigenvalues))
         if self.is_whole:
             values = self._padded(values)
         else:
             self._check_rest(values)
         object.__setattr__(self, "eigenvalues", frozen(values))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords that prepared the matrix."""
+        plain = {"center": self.centered, "transform": None, "covariates": None, "equalize": False}
+        return self.diagnostics.settings or plain
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on how the matrix was prepared."""
+        return self.diagnostics.notes
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -117,43 +133,49 @@ class Spectrum:
     def rank(self) -> int:
         """The numerical rank. The eigenvalues that were left out are taken to be positive."""
         values = self.eigenvalues
-        for rank in (np.flatnonzero(values[1:] < PRINTED_ROUNDING * values[:-1]) + 1).tolist():
+        steep_falls = np.flatnonzero(values[1:] < PRINTED_ROUNDING * values[:-1]) + 1
+        for rank in steep_falls.tolist():
             if 2 * rank > self.order or self._is_flat(rank):
                 return rank
         return self.order if self.rest_sum else int(np.count_nonzero(values))
 
     @cached_property
-    def n_missing(self) -> int:
-        """How far the spectrum ends short of what the named samples and features allow.
+    def rank_deficit(self) -> int:
+        """How far the rank falls short of what the distinct samples and features allow.
 
         Covariates that were removed beforehand do that, and so do features that repeat others.
-        One that only fades into rounding has lost nothing.
+        A spectrum that only fades into rounding has lost nothing.
         """
-        values, rank = self.eigenvalues, self.rank
-        ends = 0 < rank <= len(values) and values[rank - 1] > 100 * self.resolution * values[0]
-        return max(min(self._named_size) - rank, 0) if ends else 0
+        values = self.eigenvalues
+        if not 0 < self.rank <= len(values):
+            return 0
+        if not values[self.rank - 1] > CLEAR_END * self.resolution * values[0]:
+            return 0
+        return max(min(self._distinct_size) - self.rank, 0)
 
     @cached_property
     def n_exact_groups(self) -> int:
         """How many groups of identical samples there are, if they are what limits the rank."""
-        sizes = self._copies
-        n_distinct = self.n_samples - sum(sizes) + len(sizes)
-        is_limit = n_distinct - self.centered <= self._named_size[1]
-        return n_distinct if is_limit and are_groups(sizes, self.n_samples) else 0
+        sizes = self.redundancy.set_sizes
+        n_distinct = n_distinct_samples(sizes, self.n_samples)
+        _, d = self._distinct_size
+        if n_distinct - self.centered <= d and are_true_groups(sizes, self.n_samples):
+            return n_distinct
+        return 0
 
     @cached_property
     def has_no_noise(self) -> bool:
         """Whether the rank is low because there is only signal, rather than residuals."""
-        if self.n_exact_groups:
+        if self.n_exact_groups or self.rank == 0:
             return True
-        is_low = self.n_missing > 0 and self.rank <= self.n_missing + 1
-        return self.rank == 0 or (is_low and not self._is_flat(self.rank))
+        is_under_half = self.rank_deficit > 0 and self.rank <= self.rank_deficit + 1
+        return is_under_half and not self._is_flat(self.rank)
 
     @cached_property
     def size(self) -> tuple[int, int]:
         """The samples and features that count: those that are not empty, constant or dependent."""
-        n, d = self._named_size
-        if self.has_no_noise or not self.n_missing:
+        n, d = self._distinct_size
+        if self.has_no_noise or not self.rank_deficit:
             return n, d
         return (self.rank, d) if n <= d else (n, self.rank)
 
@@ -164,12 +186,14 @@ class Spectrum:
         gives the moments b_1 = a_1 and b_2 = (a_2 - y a_1^2)/(1 + 1/n).
         """
         unit, sums, squares = self._sums_after
-        n, d = (np.maximum(side - n_spikes, 1) for side in self.size)
+        whole_n, whole_d = self.size
+        n = np.maximum(whole_n - n_spikes, 1)
+        d = np.maximum(whole_d - n_spikes, 1)
         # A repeated sample adds to the sums as it does to their divisor. An empty one does not.
-        scale = self.degrees_of_freedom / n * self.size[0] / (self.size[0] + self._n_repeats)
-        total = sums[n_spikes]
-        dispersion = noise_dispersion(total, squares[n_spikes], n, d)
-        return Bulk(n, d, scale, total * unit * scale / d, dispersion)
+        scale = self.degrees_of_freedom / n * whole_n / (whole_n + self._n_repeats)
+        mean = sums[n_spikes] * unit * scale / d
+        dispersion = noise_dispersion(sums[n_spikes], squares[n_spikes], n, d)
+        return Bulk(n, d, scale, mean, dispersion)
 
     @property
     def total(self) -> float:
@@ -178,41 +202,40 @@ class Spectrum:
 
     def after(self, n_spikes: int) -> tuple[Floats, Floats]:
         """The later eigenvalues, with estimates of any unseen, and how many each stands for."""
-        nodes, weights = self.unseen or (np.empty(0), np.empty(0))
-        known = self.eigenvalues[n_spikes : self.rank]
-        return np.r_[known, nodes], np.r_[np.ones(len(known)), weights]
+        values = self.eigenvalues[n_spikes : self.rank]
+        weights = np.ones(len(values))
+        if self.unseen is None:
+            return values, weights
+        return np.append(values, self.unseen.nodes), np.append(weights, self.unseen.weights)
 
     def require_whole(self, purpose: str) -> None:
         if not self.is_whole:
             raise ValueError(f"{purpose} needs every eigenvalue, but this spectrum is truncated")
 
-    @property
-    def _copies(self) -> list[int]:
-        """The size of each set of identical samples."""
-        return [len(group) for group in (*self.duplicated_samples, self.empty_samples) if group]
-
     @cached_property
     def _n_repeats(self) -> int:
         """The samples that add nothing. The members of true groups all count."""
-        if are_groups(self._copies, self.n_samples):
+        if are_true_groups(self.redundancy.set_sizes, self.n_samples):
             return 0
-        return sum(len(group) - 1 for group in self.duplicated_samples)
+        return sum(size - 1 for size in self.redundancy.duplicate_sizes)
 
     @property
-    def _named_size(self) -> tuple[int, int]:
-        n_empty = max(len(self.empty_samples) - self.centered, 0)
+    def _distinct_size(self) -> tuple[int, int]:
+        """The degrees of freedom less empty and repeated samples, and the features that vary."""
+        n_empty = max(self.redundancy.n_empty_samples - self.centered, 0)
         n = self.degrees_of_freedom - self._n_repeats - n_empty
-        return max(n, 1), max(self.n_features - self.n_constant_features, 1)
+        d = self.n_features - self.redundancy.n_constant_features
+        return max(n, 1), max(d, 1)
 
     @cached_property
     def _sums_after(self) -> tuple[float, Floats, Floats]:
         """A unit, and in it the sums of the eigenvalues and their squares after each number."""
         unit = float(self.eigenvalues[0]) or 1.0
-        ascending = self.eigenvalues[::-1] / unit
         with np.errstate(under="ignore"):
-            sums = np.cumsum(np.r_[(self.rest_sum or 0) / unit, ascending])
-            squares = np.cumsum(np.r_[(self.rest_square_sum or 0) / unit / unit, ascending**2])
-        return unit, sums[::-1], squares[::-1]
+            values = self.eigenvalues / unit
+            sums = tail_sums(np.append(values, (self.rest_sum or 0) / unit))
+            squares = tail_sums(np.append(values**2, (self.rest_square_sum or 0) / unit / unit))
+        return unit, sums, squares
 
     def _is_flat(self, rank: int) -> bool:
         """Whether the lower half of so many eigenvalues is too even to be signal.
@@ -225,8 +248,10 @@ class Spectrum:
         df = len(lower) * (len(lower) + 1) / 2 - 1
         if df < 1:
             return False
-        least = len(lower) / (2 * min(self._named_size)) * min(special.chdtri(df, 0.999) / df, 0.5)
-        return bool(1e-14 < lower.var() / lower.mean() ** 2 < least)
+        low_quantile = min(special.chdtri(df, 0.999) / df, 0.5)  # of chi^2/df
+        least_for_signal = len(lower) / (2 * min(self._distinct_size)) * low_quantile
+        squared_variation = lower.var() / lower.mean() ** 2
+        return bool(1e-14 < squared_variation < least_for_signal)
 
     def _without_rounding(self, values: Floats) -> Floats:
         slack = SINGLE_PRECISION_ROUNDING * max(values[0], 0)
@@ -248,7 +273,7 @@ class Spectrum:
                 f"the spectrum looks truncated: it has {len(values)} of {self.order} eigenvalues. "
                 "Give them all, with any zeros, or add rest_sum and rest_square_sum"
             )
-        return np.r_[values, np.zeros(self.order - len(values))]
+        return np.pad(values, (0, self.order - len(values)))
 
     def _check_rest(self, values: Floats) -> None:
         if self.rest_sum is None or self.rest_square_sum is None:
@@ -269,6 +294,11 @@ def noise_dispersion(sums: Any, squares: Any, n: Any, d: Any) -> Any:
     """b_2/b_1^2 - 1, from the sums of n x d spectra and of their squares."""
     concentration = squares / np.where(sums > 0, sums, 1) ** 2
     return np.maximum(d * (concentration - 1 / n) / (1 + 1 / n) - 1, 0)
+
+
+def tail_sums(values: Floats) -> Floats:
+    """Entry k is the sum of values[k:]."""
+    return np.cumsum(values[::-1])[::-1]
 
 
 def as_descending(eigenvalues: Any) -> Floats:

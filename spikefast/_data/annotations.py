@@ -1,0 +1,131 @@
+"""What the user knows of the samples, as checked columns in the order of the data's rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikefast._data.dataset import Dataset
+from spikefast._runtime.chunk import is_sparse
+from spikefast._runtime.text import some_of
+
+
+def named_columns(given: Any, data: Dataset) -> dict[Any, NDArray[Any]]:
+    """Each covariate's values in the samples' order: floats, or text for a factor."""
+    n = data.shape[0]
+    if names := _names_in_obs(given, data):
+        given = _from_obs(names, data)
+    columns = _split_into_columns(given, data)
+    if not columns or any(len(column) != n for column in columns.values()):
+        raise ValueError(f"covariates must have a column, and one row for each of the {n} samples")
+    return {name: _checked(name, column, data) for name, column in columns.items()}
+
+
+def match_rows(frame: Any, sample_names: Any, what: str = "covariates") -> Any:
+    """Rows go by name. They go by position only if one side has no names but its row numbers."""
+    if sample_names is None or sample_names.equals(frame.index):
+        return frame
+    rows, wanted = frame.index.astype(str), sample_names.astype(str)
+    row_numbers = [str(i) for i in range(len(wanted))]
+    is_numbered = row_numbers in (list(rows), list(wanted))
+    missing = wanted[~wanted.isin(rows)]
+    if len(missing) and is_numbered:
+        return frame
+    if len(missing):
+        raise ValueError(
+            f"{what} have no row for the sample {missing[0]!r}. "
+            f"Their rows are {some_of(list(rows), most=3)}"
+        )
+    if is_numbered and len(rows) == len(wanted) and not rows.equals(wanted):
+        raise ValueError(
+            f"the data and the {what} have the same row numbers in different orders, so rows "
+            f"could go by position or by number. Call .reset_index(drop=True) on both for the "
+            "first, or .sort_index() on both for the second"
+        )
+    repeated = rows[rows.duplicated() & rows.isin(wanted)]
+    if len(repeated):
+        raise ValueError(f"{what} have several rows for the sample {repeated[0]!r}")
+    return frame.set_axis(rows).loc[wanted]
+
+
+def _names_in_obs(given: Any, data: Dataset) -> list[str]:
+    """The columns of `obs` that are meant, if any. A text for each sample is otherwise a factor."""
+    if isinstance(given, str):
+        return [given]
+    if not (isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)):
+        return []
+    known = () if data.annotations is None else data.annotations
+    are_columns = len(set(given)) == len(given) and all(name in known for name in given)
+    return list(given) if are_columns or len(given) != data.shape[0] else []
+
+
+def _from_obs(names: list[str], data: Dataset) -> Any:
+    if data.annotations is None:
+        raise ValueError(
+            f"covariates must have one row for each of the {data.shape[0]} samples. They can be "
+            "names only for an AnnData"
+        )
+    if missing := [name for name in names if name not in data.annotations]:
+        raise ValueError(f"the covariate {missing[0]!r} is not a column of adata.obs")
+    return data.annotations[names]
+
+
+def _split_into_columns(given: Any, data: Dataset) -> dict[Any, Any]:
+    """A DataFrame, Series, record array, Categorical, array or list, by name or by position."""
+    if hasattr(given, "iloc"):
+        frame = match_rows(given.to_frame() if given.ndim == 1 else given, data.sample_names)
+        if not frame.columns.is_unique:
+            raise ValueError("two covariates have the same name")
+        return dict(frame.items())
+    if isinstance(given, Mapping) or is_sparse(given):
+        raise TypeError(f"covariates must be an array or a DataFrame, not a {type(given).__name__}")
+    if hasattr(given, "categories"):
+        return {0: given}
+    table = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
+    if table.dtype.names:
+        return {name: np.atleast_1d(given[name]) for name in table.dtype.names}
+    if table.ndim not in (1, 2):
+        raise ValueError(f"covariates must be samples x covariates, not of shape {table.shape}")
+    return dict(enumerate(table.T)) if table.ndim == 2 else {0: table}
+
+
+def _checked(name: Any, column: Any, data: Dataset) -> NDArray[Any]:
+    """One covariate, with no missing value."""
+    is_missing = _is_missing(name, column)
+    if not is_missing.any():
+        values = _as_floats_or_text(name, column)
+        is_text = values.dtype.kind == "U"
+        is_missing = np.char.strip(values) == "" if is_text else ~np.isfinite(values)
+    if is_missing.any():
+        sample = data.sample(int(np.argmax(is_missing)))
+        raise ValueError(f"the covariate {name!r} is missing or infinite for sample {sample!r}")
+    return values
+
+
+def _is_missing(name: Any, column: Any) -> NDArray[Any]:
+    if column.dtype.kind in "mMc" or column.ndim != 1:
+        raise _wrong_type(name, column.dtype)
+    if hasattr(column, "isna"):
+        return np.asarray(column.isna())
+    is_missing = np.ma.getmaskarray(column) | (column != column)
+    if column.dtype == object:
+        is_missing |= [value is None for value in column]
+    return is_missing
+
+
+def _as_floats_or_text(name: Any, column: Any) -> NDArray[Any]:
+    is_numeric = column.dtype.kind in "biuf"
+    is_text = not is_numeric and any(isinstance(value, str | bytes) for value in column)
+    is_factor = is_text or column.dtype.name == "category"
+    try:
+        values = np.asarray(column, None if is_numeric else object)
+        return values.astype(str if is_factor else float)
+    except (TypeError, ValueError):
+        raise _wrong_type(name, "dates, lists or other objects") from None
+
+
+def _wrong_type(name: Any, found: object) -> TypeError:
+    return TypeError(
+        f"the covariate {name!r} must hold real numbers or text, one for each sample, not {found}"
+    )

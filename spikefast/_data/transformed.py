@@ -1,0 +1,104 @@
+"""X, the data after a transform. It is never stored: each tile is transformed as it is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spikefast._data.dataset import Dataset
+from spikefast._data.tiling import Tile
+from spikefast._runtime.arrays import Floats, Ints, Mask
+from spikefast._runtime.chunk import Chunk
+
+ValueMap = Callable[[Chunk, slice], Floats]
+"""The transformed values of a chunk that lies in these rows. Zeros must stay zeros."""
+
+
+class Moments(NamedTuple):
+    """One entry for each feature."""
+
+    means: Floats
+    variances: Floats
+    n_nonzero: Floats
+    is_constant: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Transformed:
+    data: Dataset
+    value_map: ValueMap | None = None
+
+    def select_features(self, features: Ints | Mask) -> "Transformed":
+        return Transformed(self.data.select_features(features), self.value_map)
+
+    def read(self, rows: slice, columns: slice = slice(None)) -> Chunk:
+        """Part of X, in double precision."""
+        chunk = self.data.tiling.read(rows, columns)
+        if self.value_map is None:
+            return chunk.with_values(np.ascontiguousarray(chunk.values, float))
+        return chunk.with_values(self.value_map(chunk, rows))
+
+    def block(self, tile: Tile) -> Any:
+        """A tile as the kernels take it: a Chunk if it is sparse, and else an array."""
+        if self._is_readable_in_place:
+            return self.data.values[tile]
+        chunk = self.read(*tile)
+        return chunk if self.data.is_sparse else chunk.as_matrix()
+
+    @cached_property
+    def moments(self) -> Moments:
+        """Each feature's mean and variance. This first pass refuses values that are not finite."""
+        n = self.data.shape[0]
+        # Measuring from the first sample removes any offset, and makes a constant feature 0.
+        first = self.read(slice(0, 1)).toarray()[0]
+
+        def add(tile: Tile, sums: Floats) -> None:
+            self.data.context.loops.add_moments(self.block(tile), first[tile.columns], sums)
+
+        # The kernel sums x - first, its square, its size and 1, over the values that are not 0.
+        sums, squares, sizes, n_nonzero = self.data.tiling.sum(add, axis=1, width=4).T
+        n_zeros = n - n_nonzero
+        with np.errstate(all="ignore"):
+            shifts = (sums - n_zeros * first) / n
+            squares = squares + n_zeros * first * first
+            if not np.isfinite(4 * squares.sum()):
+                self.data.refuse_non_finite()
+                raise ValueError("the data's variance overflows: divide the data by a constant")
+            variances = np.maximum(squares - n * shifts * shifts, 0) / max(n - 1, 1)
+        is_constant = (sizes == 0) & ((n_zeros == 0) | (first == 0))
+        return Moments(first + shifts, variances, n_nonzero.copy(), is_constant)
+
+    def standardized_moments(self) -> Floats:
+        """Features x 3: the mean of ((x - mean)/sd)^k, for k = 2, 3 and 4."""
+        n = self.data.shape[0]
+        means, variances, n_nonzero, _ = self.moments
+        scales = np.where(variances > 0, variances, np.inf) ** -0.5
+
+        def add(tile: Tile, out: Floats) -> None:
+            chunk = self.read(*tile)
+            block = chunk if self.data.is_sparse else chunk.as_matrix()
+            z = np.empty(len(chunk.values))
+            loops = self.data.context.loops
+            loops.shift_and_scale(block, means[tile.columns], scales[tile.columns], z)
+            power = z * (chunk.values != 0)
+            for k in range(3):
+                power *= z
+                out[:, k] += chunk.column_sums(power)
+
+        of_nonzero = self.data.tiling.sum(add, axis=1, width=3)
+        of_zeros = (n - n_nonzero)[:, None] * (-means * scales)[:, None] ** [2, 3, 4]
+        return (of_nonzero + of_zeros) / n
+
+    @property
+    def _is_readable_in_place(self) -> bool:
+        """Whether the kernels can read the user's own array, with no copy."""
+        values = self.data.values
+        return (
+            self.value_map is None
+            and isinstance(values, np.ndarray)
+            and values.dtype in (np.dtype(np.float32), np.dtype(float))
+            and values.strides[1] == values.itemsize
+            and values.flags.aligned
+        )

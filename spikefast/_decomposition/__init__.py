@@ -1,1 +1,0 @@
-"""One decomposition that keeps its data: the solvers, equal noise, and the spectrum."""

@@ -1,0 +1,124 @@
+"""What a PCA has learnt, with which it scores new samples and rebuilds data from scores.
+
+With X the transformed data, C the features' scales and D the design, the model is
+
+    X C = D effects + scores components + noise
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spikefast._data.dataset import Dataset
+from spikefast._data.inputs import as_dataset
+from spikefast._linalg.design import Design
+from spikefast._linalg.operator import Operator
+from spikefast._prepare.covariates import Covariates
+from spikefast._prepare.prepare import Prepared
+from spikefast._prepare.transforms import Transform
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.context import Context
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """It holds nothing of the data themselves."""
+
+    transform: Transform
+    covariates: Covariates | None
+    centered: bool
+    feature_names: Any
+    mean: Floats
+    """Of each feature of X, under the samples' weights. It is 0 if there was no centring."""
+    scales: Floats
+    effects: Floats
+    """Design columns x features."""
+    components: Floats
+    context: Context
+
+    @classmethod
+    def fit(cls, prepared: Prepared, components: Floats) -> "LinearModel":
+        operator = prepared.operator
+        effects = _design_effects(prepared)
+        return cls(
+            transform=prepared.transform,
+            covariates=prepared.covariates,
+            centered=operator.centered,
+            feature_names=prepared.data.feature_names,
+            mean=_weighted_means(operator, effects),
+            scales=operator.scales,
+            effects=effects,
+            components=components,
+            context=prepared.data.context,
+        )
+
+    def scores(self, data: Any, covariates: Any) -> Floats:
+        """(X C - D effects) components', for new samples."""
+        scaled, design = self._prepare(data, covariates)
+        return scaled.times(self.components.T) - design @ (self.effects @ self.components.T)
+
+    def residuals(self, data: Any, covariates: Any) -> Floats:
+        """X C - D effects for new samples, as a dense array."""
+        scaled, design = self._prepare(data, covariates)
+        return scaled.transformed.read(slice(None)).toarray() * self.scales - design @ self.effects
+
+    def reconstruct(self, scores: Floats) -> Floats:
+        """From scores back to X, with the features' means but no effect of the covariates."""
+        result = scores @ (self.components / np.where(self.scales > 0, self.scales, np.inf))
+        result += self.mean
+        return result
+
+    def _prepare(self, data: Any, covariates: Any) -> tuple[Operator, Floats]:
+        """X C and D of new samples."""
+        dataset = self._with_own_features(as_dataset(data, self.context, fewest_samples=1))
+        if (covariates is None) != (self.covariates is None):
+            raise ValueError("give the new samples' covariates if, and only if, pca was given some")
+        design = Design.of_mean(dataset.shape[0], self.centered).columns
+        if self.covariates is not None:
+            design = np.hstack([design, self.covariates.apply(covariates, dataset)])
+        transformed = self.transform.apply(dataset)
+        return Operator.of(transformed, centered=False, scales=self.scales), design
+
+    def _with_own_features(self, data: Dataset) -> Dataset:
+        """The fitted features in their order, by name if both sides have names."""
+        names, own = data.feature_names, self.feature_names
+        if names is not None and own is not None and not names.equals(own):
+            complaint = "the new samples must have the same features, but"
+            if not names.is_unique:
+                raise ValueError(f"{complaint} some are repeated")
+            if len(missing := own[~own.isin(names)]):
+                raise ValueError(f"{complaint} {missing[0]!r} is missing")
+            data = replace(data, values=data.values[:, names.get_indexer(own)], feature_names=own)
+        if data.shape[1] != len(self.mean):
+            raise ValueError(
+                f"the new samples must have {len(self.mean):,} features, not {data.shape[1]:,}"
+            )
+        return data
+
+
+def _design_effects(prepared: Prepared) -> Floats:
+    """The weighted least-squares coefficients of X C on the mean and the covariates."""
+    operator, design = prepared.operator, prepared.operator.design
+    n_columns = operator.centered + prepared.n_covariates
+    if n_columns == 0:
+        return np.empty((0, operator.shape[1]))
+    if prepared.n_covariates == 0 and not design.is_weighted:
+        return (operator.transformed.moments.means * operator.scales)[None]
+    inverse: Any = np.linalg.pinv(design.weigh(design.columns))[:n_columns]
+    float32 = prepared.decomposition.float32
+    effects = operator.scaled.transposed_times(design.weigh(inverse.T), float32).T
+    if operator.centered:
+        effects[0] += operator.scaled.shifted.origin * operator.scales
+    return effects
+
+
+def _weighted_means(operator: Operator, effects: Floats) -> Floats:
+    """The fit at the design's weighted mean. A feature that was left out has its plain mean."""
+    if not operator.centered:
+        return np.zeros(operator.shape[1])
+    design, means = operator.design, operator.transformed.moments.means.copy()
+    if len(effects) > 1 or design.is_weighted:
+        middle = np.average(design.columns[:, : len(effects)], 0, np.square(design.weights))
+        np.divide(middle @ effects, operator.scales, out=means, where=operator.scales > 0)
+    return means

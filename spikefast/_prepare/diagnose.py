@@ -1,0 +1,55 @@
+"""Says, for the user, what was done to a matrix and what was noticed in it."""
+
+from typing import Any
+
+import numpy as np
+
+from spikefast._data.diagnostics import Diagnostics
+from spikefast._prepare.prepare import Prepared
+from spikefast._runtime.arrays import Ints, frozen
+from spikefast._runtime.text import some_of
+
+FAR_NOISIER = 1.4  # twice the median sample's variance
+
+
+def diagnose(prepared: Prepared, empty: Ints, duplicated: list[Ints]) -> Diagnostics:
+    """`empty` and `duplicated` are positions of samples."""
+    name = prepared.data.sample
+    is_weighted = prepared.operator.design.is_weighted
+    noisy: tuple[Any, ...] = ()
+    if is_weighted:
+        noise = prepared.sample_noise
+        loudest = np.argsort(-noise)[: np.count_nonzero(noise > FAR_NOISIER)]
+        already_named = np.concatenate([empty, *duplicated])
+        noisy = tuple(map(name, loudest[~np.isin(loudest, already_named)]))
+    return Diagnostics(
+        settings={
+            "center": prepared.preparation.center,
+            "transform": prepared.transform.name,
+            "covariates": prepared.preparation.covariates,
+            "equalize": prepared.preparation.equalize,
+        },
+        notes=_notes(prepared, noisy),
+        empty_samples=tuple(map(name, empty)),
+        duplicated_samples=tuple(tuple(map(name, members)) for members in duplicated),
+        noisy_samples=noisy,
+        sample_noise=frozen(prepared.sample_noise),
+        is_weighted=is_weighted,
+    )
+
+
+def _notes(prepared: Prepared, noisy: tuple[Any, ...]) -> tuple[str, ...]:
+    notes = [prepared.transform.describe()]
+    if prepared.covariates is not None:
+        notes.append(
+            f"The covariates were removed, which took {prepared.n_covariates:,} of the dimensions."
+        )
+    if prepared.operator.design.is_weighted:
+        noise = prepared.sample_noise
+        notes.append(
+            f"The samples were weighted to equal noise, since theirs runs from {noise.min():.2f} "
+            f"to {noise.max():.2f} times the median's."
+        )
+    if noisy:
+        notes.append(f"Far noisier than the rest, or unlike all of them: {some_of(noisy)}.")
+    return tuple(filter(None, notes))

@@ -1,0 +1,128 @@
+"""The transform for gene counts: the expected log of each count, were all samples equally deep.
+
+If each read is kept with the chance p, a count x becomes t(x, p) = E H(Binomial(x, p)), where the
+harmonic number H is a logarithm that is 0 at 0. Its mean is the same at every depth.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from spikefast._data.dataset import Dataset
+from spikefast._data.transformed import Transformed
+from spikefast._prepare.kinds import check_counts
+from spikefast._prepare.transforms import GroupMeans, Transform
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.chunk import Chunk
+from spikefast._runtime.context import Context
+
+# Samples are thinned to the 2% quantile of the depths, or further if the shallowest would have to
+# be raised by over 1.3, which is noisy. A failed library takes the rest down at most fourfold.
+SHALLOW_QUANTILE, MOST_RAISED, MOST_LOWERED = 0.02, 1.3, 4
+FEWEST_SEEN = 3  # a gene with reads in fewer samples could only make those samples look noisy
+
+
+class LogNormalize(Transform):
+    """A few large genes move a library's size, so each sample's p does not come from that.
+
+    It is the p at which the sample's logs add up to the median sample's sum. Depths come from all
+    genes, masked or not.
+    """
+
+    name = "log-normalize"
+    action = "the counts were log-normalized to one depth"
+    kind = "gene counts"
+    takes_counts = True
+
+    def __init__(self, depths: Floats | None = None) -> None:
+        """Depths that the user gives are taken as they are."""
+        super().__init__()
+        self.depths = depths
+        self.log_total = 0.0
+
+    def fit(self, data: Dataset) -> Transformed:
+        whole = data.with_all_features
+        check_counts(whole)
+        if self.depths is not None:
+            logs = _logs(data, _shares_by_depth(self.depths))
+        else:
+            self.log_total = _median_log_total(whole)
+            logs = self._at_log_total(data)
+        self.scales = _gene_scales(logs)
+        return logs
+
+    def apply(self, data: Dataset) -> Transformed:
+        check_counts(data)
+        return self._at_log_total(data)
+
+    def log2_fold(self, means: GroupMeans, data: Dataset) -> Floats:
+        """log2 of the ratio of the mean counts at the common depth."""
+        # Half a read is added to each side, so that an absent gene has a finite fold.
+        inside = _mean_count(means.inside) + 0.5 / means.n_inside
+        outside = _mean_count(means.outside) + 0.5 / np.maximum(means.n_outside, 1)
+        folds = np.log2(inside / outside)
+        # That half read must not turn a fold's sign.
+        differences = means.inside - means.outside
+        return np.where(folds * differences > 0, folds, differences / np.log(2))
+
+    def _at_log_total(self, data: Dataset) -> Transformed:
+        whole = data.with_all_features
+        if not whole.totals.any():
+            return Transformed(data)
+        guesses, log_total = _shares_by_depth(whole.totals), self.log_total
+
+        def solve(chunk: Chunk, rows: slice) -> Floats:
+            doubles = chunk.with_values(np.ascontiguousarray(chunk.values, float))
+            return whole.context.loops.solve_shares(doubles, guesses[rows], log_total)
+
+        return _logs(data, np.concatenate(whole.tiling.map_bands(solve)))
+
+
+def _shares_by_depth(depths: Floats) -> Floats:
+    """The share of each sample's reads that brings it to a depth near the shallowest ones'."""
+    has_reads = depths > 0
+    least, shallow = np.quantile(depths[has_reads], [0, SHALLOW_QUANTILE])
+    common_depth = np.clip(MOST_RAISED * least, shallow / MOST_LOWERED, shallow)
+    return common_depth / np.where(has_reads, depths, depths.max())
+
+
+def _median_log_total(data: Dataset) -> float:
+    """The median sample's sum of logs, when all are thinned by their library sizes."""
+    if not data.totals.any():
+        return 0.0
+    shares = _shares_by_depth(data.totals)
+
+    def add(chunk: Chunk, rows: slice) -> Floats:
+        return chunk.row_sums(_expected_logs(data.context, shares, chunk, rows))
+
+    log_totals = np.concatenate(data.tiling.map_bands(add))
+    return float(np.median(log_totals[data.totals > 0]))
+
+
+def _logs(data: Dataset, shares: Floats) -> Transformed:
+    return Transformed(data, partial(_expected_logs, data.context, shares))
+
+
+def _expected_logs(context: Context, shares: Floats, chunk: Chunk, rows: slice) -> Floats:
+    return context.loops.log_normalize(chunk, shares[rows])
+
+
+def _gene_scales(logs: Transformed) -> Floats:
+    """Genes that vary more than the median gene are scaled down to it, lest a few be the noise."""
+    _, variances, n_nonzero, is_constant = logs.moments
+    fewest = min(FEWEST_SEEN, logs.data.shape[0] // 2)
+    is_kept = (n_nonzero >= fewest) & ~is_constant & (variances > 0)
+    if not is_kept.any():
+        return np.zeros(len(is_kept))
+    typical = np.median(variances[is_kept])
+    return np.where(is_kept, np.sqrt(typical / np.maximum(variances, typical)), 0)
+
+
+def _mean_count(logs: Floats) -> Floats:
+    """The Poisson mean m whose expected harmonic number, log m + E1(m) + gamma, is this."""
+    from scipy.special import exp1
+
+    means = np.geomspace(1e-6, 40, 400)  # past these, E1 is under rounding
+    expected_logs = np.log(means) + exp1(means) + np.euler_gamma
+    from_table = np.interp(logs, expected_logs, means, left=0)
+    return np.where(logs > expected_logs[-1], np.exp(logs - np.euler_gamma), from_table)

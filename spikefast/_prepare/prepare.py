@@ -1,0 +1,81 @@
+"""The one place that prepares a matrix: its transform, its covariates, and equal noise."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spikefast._data.dataset import Dataset
+from spikefast._linalg.decomposition import Decomposition, refuse_too_large
+from spikefast._linalg.design import Design
+from spikefast._linalg.operator import Operator
+from spikefast._prepare.choice import TransformName, choose_transform
+from spikefast._prepare.covariates import Covariates
+from spikefast._prepare.sample_noise import equalize_samples
+from spikefast._prepare.transforms import Transform
+from spikefast._runtime.arrays import Floats
+from spikefast._runtime.checks import check_flag
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """The keywords that say how to prepare a matrix."""
+
+    center: bool = True
+    transform: TransformName | Transform = "auto"
+    """A name, or a transform that the caller has already chosen."""
+    covariates: Any = None
+    equalize: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "center", check_flag("center", self.center))
+        object.__setattr__(self, "equalize", check_flag("equalize", self.equalize))
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """The user's data as every method sees them, with what was learnt on the way."""
+
+    preparation: Preparation
+    transform: Transform
+    covariates: Covariates | None
+    decomposition: Decomposition
+    sample_noise: Floats
+    """Each sample's noise, as a standard deviation over the median sample's."""
+
+    @property
+    def operator(self) -> Operator:
+        return self.decomposition.operator
+
+    @property
+    def data(self) -> Dataset:
+        return self.operator.data
+
+    @property
+    def n_covariates(self) -> int:
+        """How many columns of the design the covariates take."""
+        return 0 if self.covariates is None else len(self.covariates.kept)
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """The divisor of the covariance."""
+        return self.data.shape[0] - self.preparation.center - self.n_covariates
+
+
+def prepare(data: Dataset, preparation: Preparation) -> Prepared:
+    """Fit each step in turn. The result is an operator: no copy of the data is made."""
+    refuse_too_large(data)
+    design = Design.of_mean(data.shape[0], preparation.center)
+    covariates = None
+    if preparation.covariates is not None:
+        covariates, columns = Covariates.fit(preparation.covariates, data, preparation.center)
+        design = Design(np.hstack([design.columns, columns]))
+
+    transform = preparation.transform
+    if not isinstance(transform, Transform):
+        transform = choose_transform(data, transform)
+    transformed = transform.fit(data)
+
+    operator = Operator.of(transformed, preparation.center, transform.scales, design)
+    decomposition, sample_noise = equalize_samples(Decomposition(operator), preparation.equalize)
+    return Prepared(preparation, transform, covariates, decomposition, sample_noise)

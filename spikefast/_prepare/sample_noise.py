@@ -1,0 +1,186 @@
+"""Weights that give every sample the same noise. docs/guides/preparing.md gives the method.
+
+With G = sum(l u u') the samples' Gram matrix, G_ii = sum(l u_i^2) holds both signal and noise. A
+sample's noise level is that sum with each leading l put back to the size of the noise's own.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from spikefast._linalg.decomposition import DIRECT_ORDER, Decomposition, Sketch
+from spikefast._linalg.design import Design
+from spikefast._linalg.spectrum import PRINTED_ROUNDING
+from spikefast._runtime.arrays import Floats, Mask
+
+MAX_ITER = 6
+LEVEL = 1e-3  # of each test that the samples' noise differs
+OWN_LEVEL = 0.03  # that a true component lies mostly on one sample, which then loses some weight
+LEAST_RATIO = 4  # to the Gaussian scatter of the levels: long-tailed entries alone give up to this
+HARMLESS = 1 / 20  # of the spectrum's spread: levels that add less to it need no more refining
+FEW_SAMPLES = 12
+FEWEST_FEATURES = 16  # with fewer, a sample's noise cannot be told from its values
+OWN_SHARE = 2 / 3  # components that hold more of one sample are its noise. A pair has a half.
+EDGE = 2.5  # standard deviations of the spectrum: a semicircle ends at 2
+QUIETEST = 0.1  # of the median variance: an empty or copied sample must not get all the weight
+NULL_CLIFF = 100  # a fall by this factor, low in the spectrum, ends the noise
+
+
+class NoiseLevels(NamedTuple):
+    variances: Floats
+    """Of each sample's noise, relative to their median."""
+    differ: bool = False
+    """By more than chance."""
+    matter: bool = False
+    """Enough to make a spike, or to widen the spectrum."""
+
+
+def equalize_samples(plain: Decomposition, wanted: bool) -> tuple[Decomposition, Floats]:
+    """The decomposition, weighted if need be, and each sample's noise relative to the median.
+
+    A sample's weight is one over the standard deviation of its noise. Each round measures the
+    noise of the weighted samples, and corrects the weights by it.
+    """
+    current = plain
+    columns = plain.operator.design.columns
+    levels = plain.while_reducing(partial(_noise_levels, plain))
+    if wanted and levels.differ:
+        null_space = _null_space(plain)
+        if null_space.size:
+            columns = np.hstack([columns, null_space])
+            current = plain.with_design(Design(columns))
+            levels = _noise_levels(current)
+    if not (wanted and levels.differ):
+        return plain, np.sqrt(levels.variances)
+
+    # Quiet samples make no spike, and need raising only as far as the spectrum is narrow.
+    n, d = plain.operator.shape
+    least = np.clip((n / d) ** 0.5, QUIETEST, 0.5)
+    variances = levels.variances
+    for _ in range(MAX_ITER):
+        used = np.maximum(variances, least)
+        current = current.with_design(Design(columns, used**-0.5))
+        levels = _noise_levels(current, is_left_quiet=variances < least)
+        variances = used * levels.variances
+        variances /= np.median(variances)
+        if not levels.matter:
+            break
+    return current, np.sqrt(variances)
+
+
+def _noise_levels(decomposition: Decomposition, is_left_quiet: Mask | None = None) -> NoiseLevels:
+    """Each sample's noise variance, and whether they differ. Quiet ones may be left out of that."""
+    operator = decomposition.operator
+    n = operator.shape[0]
+    df = n - operator.design.rank
+    n_features = int(np.count_nonzero(~operator.is_zero))
+    n_off_diagonal = df * (df + 1) // 2 - n  # the free entries of G, beyond its diagonal
+    if n_off_diagonal < 2 or n_features < FEWEST_FEATURES or decomposition.max_rank < 2:
+        return NoiseLevels(np.ones(n))
+    sketch = decomposition.sketch()
+    if not sketch.weights @ sketch.nodes > 1e-9 * decomposition.trace:  # there is no noise
+        return NoiseLevels(np.ones(n))
+    unit = sketch.leading[-1]
+    sketch = sketch._replace(leading=sketch.leading / unit, nodes=sketch.nodes / unit)
+
+    # The design takes its leverage from each sample, and leaves nothing of one that it fits.
+    left_over = 1 - np.square(operator.design.basis).sum(axis=1)
+    is_known = left_over > 1e-6
+    left_over[~is_known] = 1
+    shares = np.square(sketch.vectors, out=sketch.vectors)
+    shares /= left_over[:, None]
+    diagonal = decomposition.sample_squares / unit / left_over
+    leading_noise = _without_signal(sketch, df, n_features)
+    noise_diagonal = diagonal - shares @ (sketch.leading - leading_noise)
+    levels = noise_diagonal.copy()
+    for sample, own_size in _own_components(shares, sketch.leading, df):
+        levels[sample] = diagonal[sample] - shares[sample] @ (sketch.leading - own_size).clip(0)
+    levels = levels[is_known]
+
+    # Were the samples alike, G would be the same in law under any rotation. Its diagonal would
+    # then scatter as its other entries do, which the spread of the eigenvalues gives: an F test.
+    n_zeros = df - decomposition.max_rank
+    eigenvalues = np.concatenate([leading_noise, sketch.nodes, [0]])
+    multiplicities = np.concatenate([np.ones(len(leading_noise)), sketch.weights, [n_zeros]])
+    mean = multiplicities @ eigenvalues / df
+    spread = multiplicities @ np.square(eigenvalues - mean)
+    off_diagonal = max(spread - np.square(noise_diagonal[is_known] - mean).sum(), 1e-24 * df)
+    by_chance = off_diagonal / n_off_diagonal
+    if df < FEW_SAMPLES:  # too few entries to judge by, so ask what independent features would give
+        feature_shares = operator.feature_variances / operator.feature_variances.sum()
+        by_chance = min(by_chance, 2 * mean**2 * (feature_shares @ feature_shares))
+    is_tested = is_known if is_left_quiet is None else is_known & ~is_left_quiet
+    scatter = noise_diagonal[is_tested].var(ddof=1) if is_tested.sum() > 1 else 0.0
+
+    # One sample makes a spike once its excess nears the spectrum's standard deviation.
+    significant_excess = -special.stdtrit(n_off_diagonal, LEVEL / n) * by_chance**0.5
+    has_outlier = levels.max() - mean > max(significant_excess, (off_diagonal / df) ** 0.5)
+
+    variances = np.ones(n)
+    variances[is_known] = levels.clip(0) / max(np.median(levels), QUIETEST * levels.mean())
+    return NoiseLevels(
+        variances,
+        differ=bool(has_outlier or scatter > LEAST_RATIO * by_chance),
+        matter=bool(has_outlier or n * scatter > HARMLESS * off_diagonal),
+    )
+
+
+def _own_components(shares: Floats, leading: Floats, df: int) -> list[tuple[int, float]]:
+    """The samples that make a component by themselves, each with that component's eigenvalue.
+
+    By chance, the share of a sample that lies in the first k components is Beta(k/2, (df - k)/2).
+    """
+    ranks = np.arange(1, len(leading) + 1)
+    by_chance = special.betainccinv(ranks / 2, (df - ranks) / 2, OWN_LEVEL / len(shares))
+    limits = np.maximum(by_chance, OWN_SHARE)
+    found = []
+    for sample in np.flatnonzero(shares.sum(axis=1) > OWN_SHARE).tolist():
+        is_over = np.cumsum(shares[sample]) > limits
+        if is_over.any():
+            found.append((sample, leading[is_over.argmax()]))
+    return found
+
+
+def _without_signal(sketch: Sketch, df: int, d: int) -> Floats:
+    """The leading eigenvalues as they are up to the noise's edge, and past it fading to the mean.
+
+    The edge is judged from the lower half of the spectrum, which signal does not reach.
+    """
+    leading = sketch.leading
+    values = np.append(leading, sketch.nodes)
+    counts = np.append(np.ones(len(leading)), sketch.weights)
+    is_lower = np.cumsum(counts) >= counts.sum() / 2
+    median = values[is_lower][0]
+    spread = median - np.average(values[is_lower], weights=counts[is_lower])
+    aspect = min(df, d) / max(df, d)
+    white_edge = median * (1 + EDGE / 2 * aspect**0.5) ** 2  # Marchenko and Pastur
+    edge = max(leading[-1], median + EDGE * spread, white_edge)
+    mean = counts @ np.minimum(values, edge) / df
+    # Weights from d features stretch the spectrum by 2/d, so a quicker fade would make a gap.
+    fade_width = max(edge - median, 8 / d * edge)
+    fade = np.exp(-np.square((leading - edge).clip(0) / fade_width))
+    return mean + (np.minimum(leading, edge) - mean) * fade
+
+
+def _null_space(decomposition: Decomposition) -> Floats:
+    """Combinations of the samples that are zero: covariates removed beforehand, or copies.
+
+    They make some samples look quiet, and weights must not bring them back. In a large matrix
+    they are too small a part to matter.
+    """
+    if not decomposition.operator.is_wide or decomposition.order > DIRECT_ORDER:
+        return np.empty(0)
+    values = decomposition.all_eigenvalues()[: decomposition.max_rank]
+    falls = np.flatnonzero(values[:-1] > NULL_CLIFF * values[1:])
+    if not len(falls):
+        return np.empty(0)
+    last = falls[-1]
+    is_low_in_spectrum = 2 * last > len(values)
+    falls_to_rounding = values[-1] == 0 or values[last + 1] < PRINTED_ROUNDING * values[last]
+    if not (is_low_in_spectrum or falls_to_rounding):
+        return np.empty(0)
+    _, vectors = decomposition.eigenpairs(last + 1)
+    spanned = np.hstack([vectors, decomposition.operator.design.basis])
+    return np.linalg.qr(spanned, mode="complete")[0][:, spanned.shape[1] :]
