@@ -4,7 +4,7 @@ BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
 COMPILED_TESTS := tests/kernels tests/outliers tests/test_extremes.py
 
-.PHONY: demo test lint docs bench jobs speed accuracy ablation sanitize portable oldest mkl clean
+.PHONY: demo test lint docs bench jobs speed accuracy ablation constants sanitize portable oldest mkl clean
 
 demo: .venv/built .venv/extra-plot
 	$(BIN)/python -m spikefast demo --plots figures --force
@@ -64,11 +64,17 @@ jobs: .venv/built .venv/extra-bench
 speed: .venv/built .venv/extra-bench
 	$(BIN)/python bench/speed.py
 
-ablation: .venv/built
-	$(BIN)/python bench/ablation.py
+# For example: make accuracy BOARDS="scoreboard planted" TRIALS=2 SEED=1
+DRAWS = $(if $(TRIALS),--trials $(TRIALS)) $(if $(SEED),--seed $(SEED))
+accuracy: .venv/built .venv/extra-io
+	$(BIN)/python bench/accuracy.py $(BOARDS) $(DRAWS)
 
-accuracy: .venv/built
-	$(BIN)/python bench/accuracy.py
+ablation: .venv/built .venv/extra-io
+	$(BIN)/python bench/ablation.py $(DRAWS)
+
+PACKAGE ?= spikefast
+constants:
+	$(PYTHON) bench/constants.py $(PACKAGE)
 
 clean:
 	rm -rf .venv build dist *.egg-info

@@ -1,29 +1,24 @@
 """Print what each step of the default count earns, by switching it off. `make ablation` runs this.
 
-    python bench/ablation.py [TRIALS [SEED]]
-
-If SPIKEFAST_DATA names the folder of real data, the two boards in the folder "checks" beside it are
-scored too. Every variant sees the same matrices.
+Every variant sees the same matrices. A cell is the loss in the share of right counts.
 """
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import nullcontext
-from pathlib import Path
-from typing import Any
+import argparse
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
-from accuracy import NOISES, STRENGTHS
-from scipy.signal import lfilter
+from boards import experiments, noiseboard, rivals, scoreboard
+from boards.counting import Case, Drawn, Rng
+from boards.data import COVERAGE_GENES, coverage, has_real_data, print_source_of_margins
+from boards.markdown import print_table
 
 import spikefast as sf
 
-Case = tuple[np.ndarray, Any, dict[str, Any]]  # the data, the right count or counts, and options
 RULE, PREPARE = "spikefast._spikes.calibrated.", "spikefast._decomposition.prepare."
 NOISE, LOGS = "spikefast._decomposition.equalize.", "spikefast._matrix.transforms."
-# What to replace, and with what. The rule's steps need only the spectrum.
+# What to replace, and with what.
 STEPS = {
     "equal noise": (NOISE + "FEWEST_FEATURES", np.inf),
     "signal taken out of the noise levels": (NOISE + "_without_signal", lambda top, *_: top),
@@ -37,73 +32,68 @@ STEPS = {
     "floor on the shape": (RULE + "FEWEST_NOISY_FEATURES", 0.01),
     "crowds": (RULE + "CROWD", 10**6),
 }
+SENSIBLE_COUNTS = range(2, 26)  # for real coverage, whose true count nobody knows
 
 
-def other_noises(rng: np.random.Generator) -> Iterator[Case]:
-    for n, d, law in NOISES["other"]:
-        for strengths in STRENGTHS.values():
-            spikes = sf.simulate.spikes_of_strength(n, d, strengths, law)
-            yield sf.simulate.spiked_gaussian(n, d, spikes, law, rng=rng), len(spikes), {}
+def in_rounds(cases: Sequence[Case], n_rounds: int, rng: Rng) -> Iterator[Drawn]:
+    for _ in range(n_rounds):
+        for case in cases:
+            yield case(rng)
 
 
-def experiments(rng: np.random.Generator) -> Iterator[Case]:
-    for k in 0, 3, 8:
-        yield sf.simulate.coverage(522, 1978, k, rng=rng), k, {}
-        yield sf.simulate.coverage(60, 700, k, rng=rng), k, {}
-    for n, k in (6, 2), (12, 1), (30, 3), (90, 1):
-        options = {"n_informative": 300 * (k > 1), "fold_change": 4, "depth_range": 30}
-        yield sf.simulate.clustered_counts(n, 3000, k, **options, rng=rng).counts, k - 1, {}
-    for sizes in (8, 4, 4, 4, 4), (6, 3, 3):
-        centres = np.repeat(rng.standard_normal((len(sizes), 3000)), sizes, axis=0)
-        noise = rng.standard_normal(centres.shape) * rng.lognormal(0, 0.1, (len(centres), 1))
-        yield centres + noise, len(sizes) - 1, {}
-    for n, d in (80, 700), (500, 200):
-        yield rng.poisson(0.01, (n, d)), 0, {}
-        yield lfilter([1], [1, -0.99], rng.standard_normal((n, d + 500)))[:, 500:], 0, {}
-
-
-def boards(trials: int, seed: int) -> Iterator[tuple[str, list[list[bool]]]]:
+def columns(trials: int, seed: int) -> Iterator[tuple[str, Iterable[Drawn]]]:
+    """Each column's name and matrices."""
     rng = np.random.default_rng(seed)
-    if "SPIKEFAST_DATA" in os.environ:
-        sys.path.append(str(Path(os.environ["SPIKEFAST_DATA"]).parent / "checks"))
-        import noiseboard
-        import scoreboard
+    yield "alike", (case(rng) for case in scoreboard.CASES.values() for _ in range(4 * trials))
 
-        noises, rows = scoreboard.NOISES, []
-        truths = (
-            len(s) for _ in noises for s in scoreboard.STRENGTHS.values() for _ in range(4 * trials)
-        )
-        scoreboard.score(
-            {"": lambda x: rows.append(verdicts(x, next(truths), {}))}, 4 * trials, seed
-        )
-        yield "scoreboard", rows
-        cases = [(case, grouped) for case in noiseboard.CASES.values() for grouped in (False, True)]
-        yield "noiseboard", [verdicts(*case(rng, grouped)) for case, grouped in cases * trials]
-        genes = sorted(Path(os.environ["SPIKEFAST_DATA"]).glob("coverage/*.tsv.gz"))
-        yield "real genes", [verdicts(sf.io.read_matrix(gene), range(2, 26), {}) for gene in genes]
-    for name, draw, repeats in ("other noises", other_noises, 1), ("experiments", experiments, 2):
-        yield name, [verdicts(*case) for _ in range(repeats * trials) for case in draw(rng)]
+    rng = np.random.default_rng(seed)
+    unlike = [
+        partial(case, grouped=grouped)
+        for case in noiseboard.CASES.values()
+        for grouped in (False, True)
+    ]
+    yield "unlike", in_rounds(unlike, trials, rng)
+
+    if has_real_data():
+        yield "real genes", (Drawn(coverage(gene), SENSIBLE_COUNTS) for gene in COVERAGE_GENES)
+    else:
+        print("Skipped the real genes: SPIKEFAST_DATA is unset.\n")
+
+    other_noises = [case for cell, case in rivals.CASES.items() if cell.group == "other"]
+    yield "other noises", in_rounds(other_noises, trials, rng)
+    yield "experiments", in_rounds(list(experiments.CASES.values()), 2 * trials, rng)
 
 
-def verdicts(data: np.ndarray, truth: Any, options: dict[str, Any]) -> list[bool]:
+def is_right(drawn: Drawn) -> bool:
+    spectrum = sf.spectrum(drawn.data, **drawn.options)
+    return drawn.accepts(sf.count_spikes(spectrum, n_sim=1024).n_spikes)
+
+
+def verdicts(drawn: Drawn) -> list[bool]:
     """Whether the count is right with every step, and then without each."""
-    spectrum, right = sf.spectrum(data, **options), []
-    is_plain = not (spectrum.notes or spectrum.noise_floor)  # then no step of preparing did a thing
-    for step in None, *STEPS.values():
-        with patch(*step) if step else nullcontext():
-            is_same = is_plain or not step or step[0].startswith(RULE)
-            found = spectrum if is_same else sf.spectrum(data, **options)
-            right.append(sf.count_spikes(found, n_sim=1024).n_spikes in np.atleast_1d(truth))
-    return right
+    found = [is_right(drawn)]
+    for target, replacement in STEPS.values():
+        with patch(target, replacement):
+            found.append(is_right(drawn))
+    return found
 
 
-def main(trials: int = 4, seed: int = 0) -> None:
-    shares = {name: np.mean(rows, axis=0) for name, rows in boards(trials, seed)}
-    print(f"| step | {' | '.join(shares)} |\n|{' --- |' * (1 + len(shares))}")
-    print(f"| share right with every step | {' | '.join(f'{s[0]:.3f}' for s in shares.values())} |")
-    for i, step in enumerate(STEPS, 1):
-        print(f"| {step} | {' | '.join(f'{s[0] - s[i]:+.3f}' for s in shares.values())} |")
+def main(trials: int, seed: int) -> None:
+    print_source_of_margins()
+    shares = {}
+    for name, matrices in columns(trials, seed):
+        shares[name] = np.mean([verdicts(drawn) for drawn in matrices], axis=0)
+
+    with_every_step, *without_each = np.column_stack(list(shares.values()))
+    rows = {"share right with every step": with_every_step}
+    for step, without in zip(STEPS, without_each, strict=True):
+        rows[step] = [f"{loss:+.3f}" for loss in with_every_step - without]
+    print_table(["step", *shares], rows, ".3f")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=4)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    main(arguments.trials, arguments.seed)
