@@ -1,8 +1,21 @@
-"""What each sample's coverage should look like, given its depth and the shapes of the cohort."""
+"""What each sample's coverage should look like, given its depth and the shapes of the cohort.
+
+The depth expected in bin j of sample i is
+
+    expected[j, i] = curve[j] levels[i] trend[j, i]
+
+`curve` is the cohort's median coverage, `levels` is each sample's depth, and `trend` stands for
+degradation. With a pseudocount c, what these leave is
+
+    log_ratios = log((depths + c) / (expected + c))
+
+The leading principal components of the log ratios are the shapes that many samples share.
+"""
 
 import numpy as np
 
-from spikefast._coverage.windows import Windows
+from spikefast._coverage.robust import HUBER_CUT, huber_scale, row_medians
+from spikefast._coverage.windows import Bins
 from spikefast._decomposition.decomposition import Decomposition
 from spikefast._decomposition.spectrum import Spectrum
 from spikefast._matrix.inputs import as_matrix
@@ -14,98 +27,157 @@ from spikefast._spikes.count import Rule
 # Added before the logarithm. Duplicates make reads come in stacks of about this size, so that a
 # smaller difference says little.
 PSEUDOCOUNT = 15.0
-# An intron is judged against the transcripts, or else a rise from 2% to 6% would be threefold.
+# An intron's pseudocount gains this share of the sample's depth. It is so judged against the
+# transcripts, or else a rise from 2% to 6% would be threefold.
 INTRON_SHARE = 0.2
-CUT, KEPT = 2.5, 0.9776  # Huber's cap on |z|, and the share of a normal variance that it keeps
-MOST_SHAPES, SAMPLES_PER_SHAPE = 10, 5
-REPLICATES = 128  # one shape more or less changes little, so close calls need not be settled
-N_BLOCKS = 12  # for the trend: each has many reads
+CURVE_FLOOR = 1e-6  # added to the curve, so that a bin with no reads can be divided by it
+WELL_COVERED = 0.5  # of the curve's mean: lower bins, such as unused exons, give noisy ratios
+LOWEST_LEVEL = 0.25  # of the mean depth: the median ratio is 0 if most of a gene is lost
+SMALLEST_BIN_SCALE = 0.5  # of the usual noise, lest nearly empty bins lead the components
+N_TREND_BLOCKS = 12  # few, so that each has many reads
 # A sample may have twice as much of a shape as a tenth of the cohort has. More is its own change.
-COMMON, REACH = 0.9, 2.0
+COMMON_QUANTILE = 0.9
+MOST_TIMES_COMMON = 2.0
+# Each component takes up some of a true change, and a small cohort estimates few of them well.
+MOST_COMPONENTS = 10
+SAMPLES_PER_COMPONENT = 5
+REPLICATES = 128  # one component more or less changes little, so close calls need not be settled
 
 
 class Cohort:
-    """Arrays are bins x samples. `logs` is what depth, the typical curve and a trend leave."""
+    """The model above, fitted to binned depths. All matrices are bins x samples.
 
-    def __init__(self, depths: Floats, windows: Windows, context: Context) -> None:
-        self.windows, self.context, exonic = windows, context, slice(windows.n_exonic)
-        means = depths[exonic].mean(axis=0)
-        curve = _median(depths / means) + 1e-6
-        trend = _trend(depths[exonic], np.outer(curve[exonic], means), windows.places)
-        flat = depths / trend
-        curve = _median(flat / means) + 1e-6
-        # A median of ratios is not moved by the change that is being looked for.
-        high = np.flatnonzero(curve[exonic] >= curve[exonic].mean() / 2)
-        levels = np.maximum(_median((flat[high] / curve[high, None]).T), means / 4)
-        self.curve, self.levels = curve / curve[high].mean(), levels * curve[high].mean()
-        self.pseudocounts = np.full(depths.shape, PSEUDOCOUNT)
-        self.pseudocounts[exonic.stop :] += INTRON_SHARE * self.levels * trend[exonic.stop :]
-        self.typical = np.outer(curve, levels) * trend + self.pseudocounts
-        self.logs = np.log((depths + self.pseudocounts) / self.typical)
-        self._by_sample = spread(self.logs, axis=0)
-        self._by_bin = np.maximum(spread(self.logs / self._by_sample, axis=1), 0.5)
-        self._standard = self.logs / (self._by_bin * self._by_sample)
-        self._capped = self._standard.clip(-CUT, CUT)
+    Attributes
+    ----------
+    curve : ndarray
+        The median coverage, scaled to a mean of 1 over the well-covered exonic bins.
+    levels : ndarray
+        Each sample's depth in those bins.
+    log_ratios : ndarray
+        What the curve, the levels and the trend leave.
+    """
 
-    def shapes(self, is_ordinary: Mask, count: int | None) -> Floats:
-        """The leading components of the ordinary samples, by default as many as are spikes."""
-        data = self._capped.T[is_ordinary]
+    def __init__(self, depths: Floats, bins: Bins, context: Context) -> None:
+        self.bins = bins
+        self.context = context
+        exonic, intronic = bins.exonic, bins.intronic
+
+        mean_depths = depths[exonic].mean(axis=0)
+        rough_curve = _median_curve(depths, mean_depths)
+        trend = _degradation_trend(depths[exonic], np.outer(rough_curve[exonic], mean_depths), bins)
+        detrended = depths / trend
+        curve = _median_curve(detrended, mean_depths)
+        self.curve, self.levels = _curve_and_levels(detrended, curve, mean_depths, bins)
+
+        self._pseudocounts = np.full(depths.shape, PSEUDOCOUNT)
+        self._pseudocounts[intronic] += INTRON_SHARE * self.levels * trend[intronic]
+        self._shifted_expected = np.outer(self.curve, self.levels) * trend + self._pseudocounts
+        self.log_ratios = np.log((depths + self._pseudocounts) / self._shifted_expected)
+
+        # For the PCA, each sample and each bin is brought to like noise, and extremes are capped.
+        self._sample_scales = huber_scale(self.log_ratios, axis=0)
+        bin_scales = huber_scale(self.log_ratios / self._sample_scales, axis=1)
+        self._bin_scales = np.maximum(bin_scales, SMALLEST_BIN_SCALE)
+        self._standardized = self.log_ratios / (self._bin_scales * self._sample_scales)
+        self._winsorized = self._standardized.clip(-HUBER_CUT, HUBER_CUT)
+
+    def expected_depths(self, sample: int) -> Floats:
+        """One sample's curve x level x trend."""
+        return self._shifted_expected[:, sample] - self._pseudocounts[:, sample]
+
+    def components(self, is_ordinary: Mask, count: int | None) -> Floats:
+        """Bins x components: the loadings of an uncentred PCA of the ordinary samples.
+
+        If `count` is None, there are as many as the spectrum has spikes.
+        """
+        data = self._winsorized.T[is_ordinary]
+        n, d = data.shape
         if count == 0 or not np.ptp(data, axis=0).any():
-            return np.empty((len(self.logs), 0))
-        decomposition, (n, d) = Decomposition(as_matrix(data, self.context)), data.shape
+            return np.empty((d, 0))
+        decomposition = Decomposition(as_matrix(data, self.context))
         if count is None:
             spectrum = Spectrum(
                 decomposition.eigenvalues() / n, n_samples=n, n_features=d, centered=False
             )
-            most = min(MOST_SHAPES, max(n // SAMPLES_PER_SHAPE, 1))
+            most = min(MOST_COMPONENTS, max(n // SAMPLES_PER_COMPONENT, 1))
             rule = Rule(self.context, max_spikes=most, n_sim=REPLICATES)
             count = rule.count_spectrum(spectrum).n_spikes
         return decomposition.components(min(count, n, d)).right
 
-    def fit(self, shapes: Floats) -> Floats:
-        """Each sample's mix of the shapes, with far bins pulled back to a first fit."""
-        amounts = shapes.T @ self._capped
-        left = self._standard - shapes @ amounts
-        reach = CUT * spread(left, axis=0)
-        amounts += shapes.T @ left.clip(-reach, reach)
-        return (shapes * self._by_bin) @ _within_reach(amounts * self._by_sample)
+    def fit(self, components: Floats) -> Floats:
+        """The part of the log ratios that the components explain, by a robust regression.
 
-    def variances(self, fitted: Floats) -> Floats:
-        """Of the logs, if reads were Poisson."""
-        shifted = np.maximum(self.typical * np.exp(fitted), self.pseudocounts)
-        return (shifted - self.pseudocounts + 1) / shifted**2
+        With loadings V and standardized log ratios x, the first scores are s = V' clip(x). One
+        step of Huber's M-estimate adds V' clip(x - Vs), so that a change hardly pulls the fit.
+        """
+        scores = components.T @ self._winsorized
+        residuals = self._standardized - components @ scores
+        limits = HUBER_CUT * huber_scale(residuals, axis=0)
+        scores += components.T @ residuals.clip(-limits, limits)
+        scores = _clip_to_common_range(scores * self._sample_scales)
+        return (components * self._bin_scales) @ scores
+
+    def poisson_variances(self, fitted: Floats) -> Floats:
+        """The variances of the log ratios about `fitted`, if reads were Poisson.
+
+        By the delta method, log(x + c) has variance m / (m + c)^2 at a mean depth of m. One read
+        is added to the numerator, so that an empty bin is not taken as exact.
+        """
+        shifted_means = np.maximum(self._shifted_expected * np.exp(fitted), self._pseudocounts)
+        means = shifted_means - self._pseudocounts
+        return (means + 1) / shifted_means**2
 
 
-def spread(values: Floats, axis: int) -> Floats:
-    """Huber's standard deviation about 0, in two steps from the mean absolute value."""
-    sizes = abs(values.astype(np.float32))
-    variance = np.pi / 2 * sizes.mean(axis, keepdims=True) ** 2
-    sizes *= sizes
-    for _ in range(2):
-        variance = np.minimum(sizes, CUT**2 * variance).mean(axis, keepdims=True) / KEPT
-    return np.sqrt(variance, dtype=float) + 1e-4
+def _median_curve(depths: Floats, mean_depths: Floats) -> Floats:
+    """In each bin, the median over the samples of the depth relative to the sample's mean."""
+    return row_medians(depths / mean_depths) + CURVE_FLOOR
 
 
-def _trend(depths: Floats, typical: Floats, places: Floats) -> Floats:
-    """Degradation: a factor whose log is a line along the transcript.
+def _curve_and_levels(
+    depths: Floats, curve: Floats, mean_depths: Floats, bins: Bins
+) -> tuple[Floats, Floats]:
+    """The curve, scaled to a mean of 1 in the well-covered bins, and each sample's multiple of it.
 
-    It can be so large that, behind a pseudocount, it is another shape at each depth. So it is
-    fitted first, as a factor.
+    That is a median of ratios, which is not moved by the change that is being looked for.
     """
-    starts = [block.start for block in spans(len(depths), len(depths) // N_BLOCKS)]
-    seen, usual = (np.add.reduceat(part, starts) + PSEUDOCOUNT for part in (depths, typical))
-    middles = np.add.reduceat(places[: len(depths)], starts) / np.diff(starts, append=len(depths))
-    weights = np.minimum(usual[:, 0], usual[:, 0].mean())
-    middles -= (middle := np.average(middles, weights=weights))
-    slopes = (weights * middles) @ np.log(seen / usual) / (weights @ middles**2)
-    return np.exp((places - middle)[:, None] * _within_reach(slopes[None] - np.median(slopes)))
+    exonic_curve = curve[bins.exonic]
+    covered = np.flatnonzero(exonic_curve >= WELL_COVERED * exonic_curve.mean())
+    ratios = depths[covered] / curve[covered, None]
+    levels = np.maximum(row_medians(ratios.T), LOWEST_LEVEL * mean_depths)
+    unit = curve[covered].mean()
+    return curve / unit, levels * unit
 
 
-def _within_reach(amounts: Floats) -> Floats:
-    reach = REACH * np.quantile(abs(amounts), COMMON, axis=1, keepdims=True, method="lower")
-    return amounts.clip(-reach, reach)
+def _degradation_trend(observed: Floats, expected: Floats, bins: Bins) -> Floats:
+    """The factor exp(slope[i] t[j]), where t is the centred position along the transcript.
+
+    The exonic bins' observed and expected depths are summed in blocks. Each sample's slope is
+    that of log(observed / expected) on t, by weighted least squares, less the cohort's median.
+
+    Degradation can be so strong that, behind a pseudocount, it has another shape at each depth.
+    So it is fitted first, as a factor, and is not left to the components.
+    """
+    blocks = spans(bins.n_exonic, bins.n_exonic // N_TREND_BLOCKS)
+    starts = [block.start for block in blocks]
+    sizes = np.diff(starts, append=bins.n_exonic)
+    observed_sums = np.add.reduceat(observed, starts) + PSEUDOCOUNT
+    expected_sums = np.add.reduceat(expected, starts) + PSEUDOCOUNT
+    log_ratios = np.log(observed_sums / expected_sums)
+    positions = np.add.reduceat(bins.transcript_positions[bins.exonic], starts) / sizes
+
+    # A block counts by its reads, up to those of an average block. The first sample's weights
+    # serve for all, since the expected depths are multiples of one curve.
+    reads = expected_sums[:, 0]
+    weights = np.minimum(reads, reads.mean())
+    centre = np.average(positions, weights=weights)
+    offsets = positions - centre
+    slopes = (weights * offsets) @ log_ratios / (weights @ offsets**2)
+    slopes = _clip_to_common_range(slopes - np.median(slopes))
+    return np.exp(np.outer(bins.transcript_positions - centre, slopes))
 
 
-def _median(rows: Floats) -> Floats:
-    ordered = np.sort(rows, axis=1)  # a vector sort, and several times as fast as numpy's median
-    return (ordered[:, rows.shape[1] // 2] + ordered[:, (rows.shape[1] - 1) // 2]) / 2
+def _clip_to_common_range(amounts: Floats) -> Floats:
+    """Limit each sample's amount of a shape by the cohort's. Samples are on the last axis."""
+    common = np.quantile(abs(amounts), COMMON_QUANTILE, axis=-1, keepdims=True, method="lower")
+    limits = MOST_TIMES_COMMON * common
+    return amounts.clip(-limits, limits)

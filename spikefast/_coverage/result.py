@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefast._coverage.locate import Change
 from spikefast._runtime.arrays import Floats, Ints, Records, records
 from spikefast._runtime.text import plural
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_SHOWN = 10
+MOST_SHOWN = 10  # outliers in the summary, so that it fits a screen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,9 @@ class ShapeOutliers:
         The samples' names, and the sentences that the summary prints.
     depths, exons, gene, chromosome
         What was given, or None.
+    settings : dict
+        Keywords that repeat the call: `shape_outliers(data, **result.settings)`. Its `exons` and
+        `n_components` are None unless they were passed.
 
     Examples
     --------
@@ -59,6 +63,7 @@ class ShapeOutliers:
     exons: Ints | None
     gene: str | None
     chromosome: str | None
+    settings: dict[str, Any]
 
     def plot(self, sample: Any = None, *, ax: "Axes | None" = None) -> "Axes":
         """A sample against the cohort, by default the strongest: see `plot.outlier`."""
@@ -68,20 +73,24 @@ class ShapeOutliers:
 
     def describe(self, row: Any) -> str:
         """Put a row of `outliers` into words."""
-        size = f"{2 ** abs(row.log2_fold):.1f} times too {'low' if row.log2_fold < 0 else 'high'}"
-        place = f"columns {row.start:,} to {row.stop:,}"
-        if row.first:
-            prefix = f"{self.chromosome}:" if self.chromosome else "bases "
-            place = f"{prefix}{row.first:,}-{row.last:,}"
-        return f"{size} in {row.feature} ({place})" if row.feature else f"{size} in {place}"
+        direction = "low" if row.log2_fold < 0 else "high"
+        size = f"{2 ** abs(row.log2_fold):.1f} times too {direction}"
+        if not row.first:
+            place = f"columns {row.start:,} to {row.stop:,}"
+        elif self.chromosome:
+            place = f"{self.chromosome}:{row.first:,}-{row.last:,}"
+        else:
+            place = f"bases {row.first:,}-{row.last:,}"
+        if row.feature:
+            return f"{size} in {row.feature} ({place})"
+        return f"{size} in {place}"
 
     def __repr__(self) -> str:
         n_tested = len(self.samples) - len(self.too_shallow)
-        lines = [
-            f"{plural(len(self.outliers), 'shape outlier')} among {plural(n_tested, 'sample')}"
-            + (f" in {self.gene}" if self.gene else "")
-            + f", after {plural(self.n_components, 'shared shape')}"
-        ]
+        title = f"{plural(len(self.outliers), 'shape outlier')} among {plural(n_tested, 'sample')}"
+        if self.gene:
+            title += f" in {self.gene}"
+        lines = [f"{title}, after {plural(self.n_components, 'shared shape')}"]
         for row in self.outliers[:MOST_SHOWN]:
             lines.append(f"  {row['name']}: {self.describe(row)}, score {row.score:.1f}")
         if len(self.outliers) > MOST_SHOWN:
@@ -89,29 +98,55 @@ class ShapeOutliers:
         return "\n".join([*lines, *self.notes])
 
 
-def describe_changes(
-    found: dict[str, Any], names: tuple[Any, ...], exons: Ints | None, positions: Any
+def outlier_table(
+    changes: dict[int, Change],
+    scores: Floats,
+    pvalues: Floats,
+    names: tuple[Any, ...],
+    exons: Ints | None,
+    positions: Any,
 ) -> Records:
-    """The table of outliers, with each one's name and its place in the gene and the genome."""
-    ends = np.array([found["start"], found["stop"] - 1])
-    bases = 0 * ends if positions is None else np.sort(np.asarray(positions)[ends], axis=0)
-    features = ["" if exons is None else _feature(exons, *pair) for pair in ends.T]
+    """A row for each flagged sample, with its name and its change's place in gene and genome."""
+    samples = np.array(list(changes), np.intp)
+    starts = np.array([change.start for change in changes.values()], np.intp)
+    stops = np.array([change.stop for change in changes.values()], np.intp)
+    if positions is None:
+        start_bases = end_bases = np.zeros_like(starts)
+    else:
+        start_bases = np.asarray(positions)[starts]
+        end_bases = np.asarray(positions)[stops - 1]
+    features = [_feature_name(exons, change) for change in changes.values()]
     return records(
         {
-            "sample": found["sample"],
-            "name": np.array([str(names[i]) for i in found["sample"]], str),
-            **{key: found[key] for key in ("start", "stop", "log2_fold", "score", "pvalue")},
-            "first": bases[0],
-            "last": bases[1],
+            "sample": samples,
+            "name": np.array([str(names[i]) for i in samples], str),
+            "start": starts,
+            "stop": stops,
+            "log2_fold": np.array([change.log2_fold for change in changes.values()], float),
+            "score": scores[samples],
+            "pvalue": pvalues[samples],
+            # On the minus strand, the columns run down the genome.
+            "first": np.minimum(start_bases, end_bases),
+            "last": np.maximum(start_bases, end_bases),
             "feature": np.array(features, str),
         }
     )
 
 
-def _feature(exons: Ints, first: int, last: int) -> str:
-    low, high = np.searchsorted(exons[:, 0], [first, last], side="right")
-    if low == 0 or first >= exons[-1, 1]:
-        return "upstream" if low == 0 else "downstream"
-    if first >= exons[low - 1, 1]:
-        return f"intron {low}"
-    return f"exon {low}" if low == high else f"exons {low}-{high}"
+def _feature_name(exons: Ints | None, change: Change) -> str:
+    """Such as "exon 3" or "intron 2", counted from 1 in the order of the columns."""
+    if exons is None:
+        return ""
+    exon_starts, exon_stops = exons.T
+    # The number of the last exon to start at or before each end of the change.
+    first_exon = np.searchsorted(exon_starts, change.start, side="right")
+    last_exon = np.searchsorted(exon_starts, change.stop - 1, side="right")
+    if first_exon == 0:
+        return "upstream"
+    if change.start >= exon_stops[-1]:
+        return "downstream"
+    if change.start >= exon_stops[first_exon - 1]:
+        return f"intron {first_exon}"
+    if first_exon == last_exon:
+        return f"exon {first_exon}"
+    return f"exons {first_exon}-{last_exon}"

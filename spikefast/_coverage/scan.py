@@ -1,143 +1,208 @@
-"""The search of what the shared shapes leave: each sample's score, and where its change is."""
+"""The search of what the shared shapes leave: each sample's score, and its best window.
+
+In each window a step is fitted by generalised least squares, and z is its height over its standard
+error: `reference/_scan.py` has the formula. A sample's score is its largest |z| in any window whose
+step is large enough to matter.
+
+Neighbouring bins share reads, so the noise drifts, while a true change has sharp edges. One search
+takes the noise as AR(1), and so looks mostly at edges. A gross change makes its own sample look
+noisy to that one, so two more look at the levels of whole exons and of whole introns.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from spikefast._coverage.cohort import CUT, KEPT, PSEUDOCOUNT, Cohort, spread
+from spikefast._coverage.cohort import PSEUDOCOUNT, Cohort
+from spikefast._coverage.robust import HUBER_CONSISTENCY, HUBER_CUT, huber_scale
+from spikefast._coverage.windows import Bins, Windows
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.threads import run_tasks
 
 EXTRA_VARIANCE = 0.01  # however deep the reads, a bin's depth varies by about a tenth
-LONGEST_MEMORY = 0.95  # the cap on neighbours' correlation, past which a slow change is unseen
+LARGEST_CORRELATION = 0.95  # of neighbouring bins: past it, a slow change would go unseen
 # Deep reads show small changes to no purpose, and one stack of duplicates makes such a step. So a
 # change must be in a quarter of the transcripts, and in a fifth even after the pseudocount.
-SMALLEST_SHARE, SMALLEST_STEP = 0.25, -np.log(0.8)
+SMALLEST_SHARE = 0.25
+SMALLEST_STEP = -np.log(0.8)
 SMALLEST_BROAD = np.log(3)  # with no edges to show for it, a change must be threefold
 SMALLEST_RETAINED = np.log(1.75)  # after its pseudocount, an intron in a fifth of the transcripts
-EXON_GAIN = 0.75  # such stacks skew the noise upward, so a gain in an exon counts for less
+EXON_GAIN = 0.75  # stacks of duplicates skew the noise upward, so a gain in an exon counts for less
 # The scores' far tail is taken as Student's, with as many degrees as hold the level when reads come
 # in stacks, as in `simulate.coverage`.
 TAIL_DEGREES = 30
 FEWEST_WINDOWS = 30  # the largest z of fewer says nothing of the tails
-HALF_READ = 0.5  # keeps a fold finite where there are no reads
-PLACING_MEMORY = 0.7  # less than the noise has, so that the level counts beside the edges
 
 
+@dataclass(frozen=True)
 class Scan:
-    """Neighbouring bins share reads, so the noise drifts, while a true change has sharp edges.
+    """The result of `scan_cohort`."""
 
-    One scan takes the noise as AR(1), and so looks mostly at edges. A gross change makes its own
-    sample look noisy to that one, so a second looks at the levels of whole exons and introns.
-    """
-
-    def __init__(self, cohort: Cohort, fitted: Floats) -> None:
-        self.cohort, windows = cohort, cohort.windows
-        self.weights = 1 / np.sqrt(cohort.variances(fitted) + EXTRA_VARIANCE)
-        residuals = (cohort.logs - fitted) * self.weights
-        self.links, noise = windows.is_joined.astype(float), np.zeros(1)
-        levels = np.empty_like(residuals)
-        for part in slice(windows.n_exonic), slice(windows.n_exonic, len(residuals)):
-            before, after = residuals[part][:-1], residuals[part][1:]
-            if len(before):
-                steps = spread(after - before, axis=0)
-                memory = (
-                    (1 - (steps / spread(after, axis=0)) ** 2 / 2).clip(0, LONGEST_MEMORY).mean()
-                )
-                self.links[part] *= memory
-                # An intron that is empty by chance is no quieter than the sample's exons.
-                noise = np.maximum(spread(after - memory * before, axis=0), noise)
-            levels[part] = noise
-            if part.start is None:
-                drift = np.maximum(steps, np.median(steps))
-
-        kept = cohort.levels * (1 - SMALLEST_SHARE) + PSEUDOCOUNT
-        smallest = np.log((cohort.levels + PSEUDOCOUNT) / kept).clip(SMALLEST_STEP)
-        end = windows.n_exonic
-        exons, introns = np.split(windows.broad, [np.searchsorted(windows.broad[:, 0], end)])
-        plans = [
-            (slice(0, None), levels, self.links, windows.bounds, smallest),
-            (slice(0, end), drift, 0 * self.links, exons, 0 * smallest + SMALLEST_BROAD),
-            (slice(end, None), drift, 0 * self.links, introns, 0 * smallest + SMALLEST_RETAINED),
-        ][: 3 if len(introns) else 2]
-        found = run_tasks(
-            lambda plan: self._search(residuals, *plan), plans, cohort.context.workers
-        )
-        scores, bounds = map(np.array, zip(*found, strict=True))
-        self.scores = scores.max(axis=0)
-        self.bounds = bounds[scores.argmax(axis=0), np.arange(len(self.scores))]
-        self._n_tests = (len(windows.bounds) + len(windows.broad)) * len(self.scores)
+    scores: Floats
+    """Each sample's largest |z|."""
+    best_windows: Ints
+    """Samples x 2: the first bin of the window that gave it, and the one after its last."""
+    weights: Floats
+    """Bins x samples: 1 over the standard deviation that each log ratio should have."""
+    n_tests: int
+    """Windows times samples."""
 
     @property
     def pvalues(self) -> Floats:
-        """Bonferroni's, over the windows and the samples."""
-        return (self._n_tests * special.stdtr(TAIL_DEGREES, -self.scores)).clip(max=1)
+        """Bonferroni's: n_tests P(T > score), for Student's T."""
+        tails = special.stdtr(TAIL_DEGREES, -self.scores)
+        return (self.n_tests * tails).clip(max=1)
 
     def threshold(self, alpha: float) -> float:
-        return -float(special.stdtrit(TAIL_DEGREES, alpha / self._n_tests))
+        """The score whose p-value is alpha."""
+        return -float(special.stdtrit(TAIL_DEGREES, alpha / self.n_tests))
 
-    def _search(
-        self,
-        residuals: Floats,
-        part: slice,
-        noise: Floats,
-        links: Floats,
-        bounds: Ints,
-        smallest: Floats,
-    ) -> tuple[Floats, Ints]:
-        """Each sample's score and best window.
 
-        Real noise has longer tails than a normal's. As in genomic control, z is divided by what
-        makes the median sample's largest z that of normal noise.
-        """
-        gains = np.where(bounds[:, 0] < self.cohort.windows.n_exonic, EXON_GAIN, 1)
-        largest, scores, best = self.cohort.context.loops.scan_windows(
-            residuals[part] / noise,
-            self.weights[part] / noise,
-            links,
-            bounds - part.start,
-            gains,
-            smallest,
-            CUT,
-            KEPT,
+class _Noise(NamedTuple):
+    """An AR(1) model of residuals: e[j] = correlation e[j - 1] + an innovation."""
+
+    correlation: float
+    """Of neighbouring bins. The whole cohort has one."""
+    innovation_scales: Floats
+    """Each sample's standard deviation of e[j] - correlation e[j - 1]."""
+    difference_scales: Floats
+    """Each sample's standard deviation of e[j] - e[j - 1]."""
+
+
+class _Search(NamedTuple):
+    """Some windows, and the noise and the smallest step that they are judged by."""
+
+    region: slice
+    """The bins that the windows lie in."""
+    windows: Ints
+    noise_scales: Floats
+    """The innovations' standard deviations: a row for each bin of the region, or one for all."""
+    correlations: Floats
+    """Of each bin of the region with the one before it, and then a 0."""
+    smallest_steps: Floats
+    """For each sample, the least change in the log ratio that counts."""
+
+
+def scan_cohort(cohort: Cohort, windows: Windows, fitted: Floats) -> Scan:
+    """Score each sample by what is left of its log ratios once `fitted` is taken from them."""
+    weights = 1 / np.sqrt(cohort.poisson_variances(fitted) + EXTRA_VARIANCE)
+    residuals = (cohort.log_ratios - fitted) * weights
+    bins = cohort.bins
+
+    exon_noise = _fit_noise(residuals[bins.exonic])
+    searches = [
+        _edge_search(cohort, windows.every, residuals, exon_noise),
+        _level_search(bins.exonic, windows.broad_exonic, exon_noise, SMALLEST_BROAD),
+    ]
+    if len(windows.broad_intronic):
+        searches.append(
+            _level_search(bins.intronic, windows.broad_intronic, exon_noise, SMALLEST_RETAINED)
         )
-        usual = -special.ndtri(1 - 0.5 ** (1 / max(len(bounds), FEWEST_WINDOWS)))
-        return scores / max(np.median(largest) / usual, 1), bounds[best.astype(np.intp)]
 
-    def place(self, sample: int, depths: Floats) -> tuple[int, int, float]:
-        """The first bin of a sample's change, the one after its last, and its log2 fold.
+    def run(search: _Search) -> tuple[Floats, Ints]:
+        return _run_search(search, residuals, weights, cohort)
 
-        One edge of the best window is sure, but the trend and the shapes may have taken up the
-        rest of a long change. So the windows that share an edge are fitted again beside a line.
-        """
-        windows, (first, last) = self.cohort.windows, self.bounds[sample]
-        end, bins = windows.n_exonic, np.arange(len(depths))
-        usual = self.cohort.curve * self.cohort.levels[sample]
-        if first < end:
-            edges = [edge + k for edge in {first, last} - {0, end} for k in (-1, 0, 1)]
-            bounds = windows.bounds[np.isin(windows.bounds, edges).any(axis=1)]
-            bounds = bounds[bounds[:, 1] <= end]
-            weights = self.weights[:end, sample, None]
-            steps = (bins[:end, None] >= bounds[:, 0]) & (bins[:end, None] < bounds[:, 1])
-            # Any line may be added, which leaves a step as it is.
-            columns = np.c_[
-                np.ones(end), windows.places[:end], self.cohort.logs[:end, sample], steps
-            ]
-            columns *= weights
-            columns[1:] -= PLACING_MEMORY * columns[:-1]
-            line = np.linalg.qr(columns[:, :2])[0]
-            columns = columns[:, 2:] - line @ (line.T @ columns[:, 2:])
-            z = columns[:, 0] @ columns[:, 1:] / np.linalg.norm(columns[:, 1:], axis=0)
-            best = abs(z).argmax()
-            first, last = bounds[best]
-            # A high head is a low tail, as depth is unknown. Reads are more often lost than gained.
-            if z[best] > 0 and (first == 0 or last == end):
-                first, last = (last, end) if first == 0 else (0, first)
-        if first > 0 and last != end:  # the trend is then no part of the change
-            usual = self.cohort.typical[:, sample] - self.cohort.pseudocounts[:, sample]
-        is_inside = (bins >= first) & (bins < last)
-        is_outside = ~is_inside & (bins < end)
-        level = (depths[is_outside].mean() + HALF_READ) / (usual[is_outside].mean() + HALF_READ)
-        fold = (depths[is_inside].mean() + HALF_READ) / (
-            level * usual[is_inside].mean() + HALF_READ
-        )
-        return int(first), int(last), float(np.log2(fold))
+    found = run_tasks(run, searches, cohort.context.workers)
+    scores = np.array([scores for scores, _ in found])  # searches x samples
+    best_windows = np.array([best for _, best in found])
+
+    n_samples = residuals.shape[1]
+    n_windows = sum(len(search.windows) for search in searches)
+    best_searches = scores.argmax(axis=0)
+    return Scan(
+        scores=scores.max(axis=0),
+        best_windows=best_windows[best_searches, np.arange(n_samples)],
+        weights=weights,
+        n_tests=n_windows * n_samples,
+    )
+
+
+def _fit_noise(residuals: Floats) -> _Noise:
+    """Fit AR(1) robustly, from var(e[j] - e[j - 1]) = 2 (1 - correlation) var(e)."""
+    previous, current = residuals[:-1], residuals[1:]
+    difference_scales = huber_scale(current - previous, axis=0)
+    variance_ratios = (difference_scales / huber_scale(current, axis=0)) ** 2
+    correlations = 1 - variance_ratios / 2
+    correlation = correlations.clip(0, LARGEST_CORRELATION).mean()
+    innovation_scales = huber_scale(current - correlation * previous, axis=0)
+    return _Noise(correlation, innovation_scales, difference_scales)
+
+
+def _edge_search(cohort: Cohort, windows: Ints, residuals: Floats, exon_noise: _Noise) -> _Search:
+    """The search of all windows under AR(1) noise, with one fit for exons and one for introns."""
+    bins = cohort.bins
+    intron_noise = exon_noise
+    if len(bins) - bins.n_exonic > 1:  # a fit needs a pair of neighbours
+        intron_noise = _fit_noise(residuals[bins.intronic])
+
+    noise_scales = np.empty_like(residuals)
+    noise_scales[bins.exonic] = exon_noise.innovation_scales
+    # An intron that is empty by chance is no quieter than the sample's exons.
+    noise_scales[bins.intronic] = np.maximum(
+        intron_noise.innovation_scales, exon_noise.innovation_scales
+    )
+    correlations = _neighbour_correlations(bins, exon_noise.correlation, intron_noise.correlation)
+
+    # The step in the log ratio when the smallest share of a sample's transcripts is lost.
+    remaining = cohort.levels * (1 - SMALLEST_SHARE)
+    steps = np.log((cohort.levels + PSEUDOCOUNT) / (remaining + PSEUDOCOUNT))
+    smallest_steps = np.maximum(steps, SMALLEST_STEP)
+    return _Search(slice(0, len(bins)), windows, noise_scales, correlations, smallest_steps)
+
+
+def _neighbour_correlations(bins: Bins, in_exons: float, in_introns: float) -> Floats:
+    """Of each bin with the one before it, and then a 0. Exons are joined, and introns are not."""
+    correlations = np.zeros(len(bins) + 1)
+    same_segment_as_previous = np.flatnonzero(np.diff(bins.segments) == 0) + 1
+    correlations[same_segment_as_previous] = in_introns
+    correlations[1 : bins.n_exonic] = in_exons
+    return correlations
+
+
+def _level_search(region: slice, windows: Ints, exon_noise: _Noise, smallest: float) -> _Search:
+    """The search of broad windows, with the bins taken as independent.
+
+    The noise is measured by the differences of neighbours, of which a gross change moves only two.
+    No sample is taken to be quieter than the median one.
+    """
+    scales = exon_noise.difference_scales
+    return _Search(
+        region=region,
+        windows=windows,
+        noise_scales=np.maximum(scales, np.median(scales)),
+        correlations=np.zeros(region.stop - region.start + 1),
+        smallest_steps=np.full(scales.size, smallest),
+    )
+
+
+def _run_search(
+    search: _Search, residuals: Floats, weights: Floats, cohort: Cohort
+) -> tuple[Floats, Ints]:
+    """Each sample's score in one search, and the window that gave it."""
+    is_exonic = search.windows[:, 0] < cohort.bins.n_exonic
+    gain_factors = np.where(is_exonic, EXON_GAIN, 1.0)
+    largest_z, scores, best = cohort.context.loops.scan_windows(
+        residuals[search.region] / search.noise_scales,
+        weights[search.region] / search.noise_scales,
+        search.correlations,
+        search.windows - search.region.start,
+        gain_factors,
+        search.smallest_steps,
+        HUBER_CUT,
+        HUBER_CONSISTENCY,
+    )
+    inflation = _inflation(largest_z, len(search.windows))
+    return scores / inflation, search.windows[best.astype(np.intp)]
+
+
+def _inflation(largest_z: Floats, n_windows: int) -> float:
+    """The median sample's largest z over that of normal noise, and at least 1.
+
+    Real noise has longer tails than a normal's, so z is divided by this, as in genomic control.
+    The largest of m independent normal values has the median x for which Phi(x)^m = 1/2.
+    """
+    m = max(n_windows, FEWEST_WINDOWS)
+    normal_median = -special.ndtri(1 - 0.5 ** (1 / m))
+    return max(float(np.median(largest_z) / normal_median), 1.0)

@@ -120,6 +120,36 @@ def test_backends_layouts_and_order_agree_and_the_input_is_kept():
     np.testing.assert_allclose(slow.scores[::-1], scores, rtol=1e-3)
 
 
+def test_the_reference_backend_scans_introns_too():
+    depths, exons = sf.simulate.gene_coverage(20, 3, rng=1)
+    depths[deepest(depths), exons[0, 1] : exons[1, 0]] += depths.max() // 4
+    fast = sf.shape_outliers(depths, exons, n_components=1)
+    slow = sf.shape_outliers(depths, exons, n_components=1, backend="reference")
+    assert slow.outliers.feature.tolist() == fast.outliers.feature.tolist() == ["intron 1"]
+    np.testing.assert_allclose(slow.scores, fast.scores, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"alpha": 0.3, "n_components": 2}, {"rng": None}, {"backend": "reference"}]
+)
+def test_the_settings_repeat_the_call(options):
+    depths, exons = sf.simulate.gene_coverage(20, 3, rng=1)
+    depths[deepest(depths), slice(*exons[1])] //= 5
+    result = sf.shape_outliers(depths, exons, **options)
+    again = sf.shape_outliers(depths, **result.settings)
+    assert set(result.settings) == {"exons", "alpha", "n_components", "rng", "backend"}
+    assert isinstance(result.settings["rng"], int)
+    assert again.settings == result.settings
+    assert again.threshold == result.threshold
+    assert again.outliers.tolist() == result.outliers.tolist()
+    np.testing.assert_array_equal(again.scores, result.scores)
+
+
+def test_the_settings_do_not_carry_a_genes_own_exons_to_another_gene(gene):
+    read = SimpleNamespace(depths=gene[0], exons=gene[1], samples=None)
+    assert sf.shape_outliers(read).settings["exons"] is None
+
+
 @pytest.mark.parametrize("exons", [None, [[0, 99]], [[0, 3], [3, 4], [50, 100]], [[20, 80]]])
 @pytest.mark.parametrize("noise", [0, 1])
 def test_odd_genes_give_finite_scores(exons, noise):
