@@ -31,7 +31,6 @@ UPWARD = {
     ("plot", "plot"),
     ("_module", "kernels"),
     ("_module", "reference"),
-    ("scatter", "_decomposition"),
 }
 
 

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from spikefast._runtime.scatter import Scatter
+from spikefast.kernels import _loops
 
-def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Any:
+
+def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Scatter:
     """The smaller of XX' and X'X, for an array or a sparse matrix.
 
     Parameters
     ----------
     matrix
-        Samples x features. It is checked, and never changed.
+        Samples x features, with a shorter side of at most 30,000. It is checked, and never changed.
     center
         Whether to subtract each feature's mean.
     workers
@@ -28,6 +31,4 @@ def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Any:
     >>> print(sf.kernels.scatter(np.eye(3), center=False).trace)
     3.0
     """
-    from spikefast._decomposition.decomposition import Decomposition
-
-    return Decomposition.of(matrix, center, workers, "fast")
+    return Scatter(matrix, center, workers, _loops)

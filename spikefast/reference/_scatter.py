@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from spikefast._runtime.scatter import Scatter
+from spikefast.reference import _loops
 
-def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Any:
+
+def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Scatter:
     """The smaller of XX' and X'X, for an array or a sparse matrix.
 
     Parameters
     ----------
     matrix
-        Samples x features. It is checked, and never changed.
+        Samples x features, with a shorter side of at most 30,000. It is checked, and never changed.
     center
         Whether to subtract each feature's mean.
     workers
@@ -21,6 +24,4 @@ def scatter(matrix: Any, center: bool = True, workers: int = 1) -> Any:
         It has `trace`, `eigenvalues()`, `square_trace()` and `leading(k)`, which gives the k
         largest eigenvalues and their eigenvectors in columns. They may be used in any order.
     """
-    from spikefast._decomposition.decomposition import Decomposition
-
-    return Decomposition.of(matrix, center, workers, "reference")
+    return Scatter(matrix, center, workers, _loops)

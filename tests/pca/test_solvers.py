@@ -132,7 +132,8 @@ def test_repeated_eigenvalues_are_all_found(copies, size, form, instruction_set)
     block = noise(size, size + 3) + 3
     expected = np.repeat(np.linalg.svd(block, compute_uv=False)[:2] ** 2, copies)[: copies + 3]
     data = form(np.kron(np.eye(copies), block))
-    values, vectors = sf.kernels.scatter(data, center=False).leading(copies + 3)
+    result = sf.pca(data, copies + 3, transform=None, equalize=False, center=False)
+    values, vectors = np.square(result.scores).sum(axis=0), result.components.T
     np.testing.assert_allclose(values, expected, rtol=1e-5)
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(copies + 3), atol=1e-5)
 
@@ -177,6 +178,61 @@ def test_a_scatter_can_be_used_in_any_order(shape, form, backend):
 def test_a_scatter_of_what_is_no_matrix_is_refused(matrix):
     with pytest.raises((TypeError, ValueError), match="the data"):
         sf.kernels.scatter(matrix)
+
+
+@pytest.mark.parametrize("backend", [sf.kernels, sf.reference])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, sparse.csc_matrix])
+@pytest.mark.parametrize("shape", [(30, 50), (50, 30)])
+@pytest.mark.parametrize("dtype", [float, np.int64])
+def test_a_scatter_centres_precisely_and_keeps_its_input(shape, dtype, form, backend):
+    data = np.random.default_rng(0).poisson(1.0, shape).astype(dtype)
+    expected = np.linalg.svd(data - data.mean(axis=0), compute_uv=False) ** 2
+    data[:, ::3] += 10**14
+    matrix = form(data.copy())
+    scatter = backend.scatter(matrix, workers=2)
+    np.testing.assert_allclose(scatter.eigenvalues(), expected, rtol=1e-10, atol=1e-20)
+    assert scatter.trace == pytest.approx(expected.sum(), rel=1e-12)
+    np.testing.assert_array_equal(sparse.csr_array(matrix).toarray(), data)
+
+
+@pytest.mark.parametrize("backend", [sf.kernels, sf.reference])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [(np.nan, "NaN"), (-np.inf, "infinite"), (1e200, "overflows"), (1e-200, "underflows")],
+)
+def test_a_scatter_refuses_values_that_it_cannot_square(value, message, form, backend):
+    with pytest.raises(ValueError, match=message):
+        backend.scatter(form(np.diag([value, 0, 0])))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("value", "center"), [(0.1, True), (0.0, True), (0.0, False)])
+def test_a_scatter_of_constant_features_is_zero(value, center, form):
+    scatter = sf.kernels.scatter(form(np.full((7, 3), value)), center)
+    assert scatter.trace == 0
+    assert not scatter.eigenvalues().any()
+
+
+@pytest.mark.parametrize("backend", [sf.kernels, sf.reference])
+def test_a_scatter_that_is_too_large_is_refused(backend):
+    for matrix in np.broadcast_to(1.0, (30_001, 30_001)), sparse.csr_array((30_001, 30_001)):
+        with pytest.raises(ValueError, match="shorter side may be at most 30,000"):
+            backend.scatter(matrix)
+
+
+@pytest.mark.parametrize("shape", [(200, 50_000), (50_000, 200)])
+def test_a_scatter_makes_no_dense_copy_of_a_sparse_matrix(shape):
+    rng = np.random.default_rng(0)
+    places = tuple(rng.integers(size, size=10_000) for size in shape)
+    matrix = sparse.csr_array((np.ones(10_000), places), shape=shape)
+    tracemalloc.start()
+    try:
+        sf.kernels.scatter(matrix).leading(2)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * shape[0] * shape[1] / 10
 
 
 METHODS = [
