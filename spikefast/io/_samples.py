@@ -49,12 +49,16 @@ def read_samples(path: str | os.PathLike[str], *, decimal: str | None = None) ->
         key = _name_column(header, columns)
         table = {}
         for j, (name, cells) in enumerate(zip(header, columns, strict=True)):
-            if j == key or cells.equals(columns[key]) or (not name and not (j and any(cells))):
+            holds_sample_names = j == key or cells.equals(columns[key])
+            is_unnamed_index = j == 0 and not name
+            is_blank = not name and not any(cells)
+            if holds_sample_names or is_unnamed_index or is_blank:
                 continue
             if not name or name in table:
                 cause = f"repeats the name {name!r}" if name else "has no name"
                 raise ValueError(f"column {j + 1} {cause}: name it or delete it")
-            if j or not are_row_numbers(name, cells):
+            numbers_the_rows = j == 0 and are_row_numbers(name, cells)
+            if not numbers_the_rows:
                 table[name] = _typed(name, cells.set_axis(columns[key]), separator, decimal).array
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
@@ -71,16 +75,25 @@ def _cells(content: bytes) -> tuple[list[str], list[list[str]], str]:
     separator = find_separator(lines[:30])
     rows = [line.cells(separator) for line in lines]
     width = Counter(map(len, rows[::-1])).most_common(1)[0][0] if rows else 0
-    # Titles have one cell, and R leaves out the cell above the names.
-    is_short = len(rows) > 1 and len(rows[0]) == width - 1 and not matching(NAMES, rows[1])
-    is_short &= not matching(NAMES, rows[0][:1]) if rows else False
-    start = next((i for i, row in enumerate(rows) if len(row) >= width - is_short), 0)
+    is_short = _has_short_header(rows, width)
+    header_width = width - 1 if is_short else width
+    # Any narrower lines above the header are titles.
+    start = next((i for i, row in enumerate(rows) if len(row) >= header_width), 0)
     if width < 2 or len(rows) < start + 2:
         raise ValueError("it needs a header, a column of names, and one of values")
-    header = [""] * is_short + rows[start]
+    header = ["", *rows[start]] if is_short else rows[start]
     if long := [line.number for line in lines[start:] if len(line.cells(separator)) > len(header)]:
         raise ValueError(f"line {long[0]} has more cells than the header")
     return header, [row + [""] * (len(header) - len(row)) for row in rows[start + 1 :]], separator
+
+
+def _has_short_header(rows: list[list[str]], width: int) -> bool:
+    """Whether the first row is a header with no cell above the samples' names, as R writes it."""
+    if len(rows) < 2 or len(rows[0]) != width - 1:
+        return False
+    is_title_above_header = bool(matching(NAMES, rows[1]))
+    has_cell_above_names = bool(matching(NAMES, rows[0][:1]))
+    return not is_title_above_header and not has_cell_above_names
 
 
 def _name_column(header: list[str], columns: list[Any]) -> int:
