@@ -60,7 +60,7 @@ class SpikeCounts(Outcomes):
 def gene_row(name: Any, outcome: SpikeCount | str) -> dict[str, Any]:
     if isinstance(outcome, str):
         return {**dict.fromkeys(COLUMNS), "name": name, "error": outcome}
-    cells = (
+    values = (
         name,
         outcome.n_spikes,
         outcome.spectrum.n_samples,
@@ -77,4 +77,4 @@ def gene_row(name: Any, outcome: SpikeCount | str) -> dict[str, Any]:
         len(outcome.noisy_samples),
         __version__,
     )
-    return dict(zip(COLUMNS, cells, strict=True))
+    return dict(zip(COLUMNS, values, strict=True))

@@ -91,7 +91,7 @@ class Discrete:
         if given.ndim != 1 or len(given) % 2 == 0 or not np.isfinite(given).all():
             raise ValueError("moments must be an odd number of finite values, from the first on")
         mean = check_positive("the first moment", given[0])
-        scaled = np.r_[1, given / mean ** np.arange(1, len(given) + 1)]
+        scaled = np.append(1, given / mean ** np.arange(1, len(given) + 1))
         for size in range(len(scaled) // 2, 1, -1):
             index = np.add.outer(np.arange(size), np.arange(size))
             if np.linalg.eigvalsh(scaled[index])[0] > 1e-10:

@@ -92,9 +92,10 @@ class MarchenkoPastur:
     @property
     def branches(self) -> list[tuple[float, float]]:
         """The intervals of alpha on which psi rises. psi maps them onto the support's gaps."""
-        ends = np.r_[-np.inf, self._turns * self._unit, np.inf].reshape(-1, 2)
-        is_bounded = upper_bound(self.law) < np.inf
-        return [(float(low), float(high)) for low, high in ends[: None if is_bounded else -1]]
+        ends = np.concatenate([[-np.inf], self._turns * self._unit, [np.inf]]).reshape(-1, 2)
+        if upper_bound(self.law) == np.inf:  # no gap lies above the support
+            ends = ends[:-1]
+        return [(float(low), float(high)) for low, high in ends]
 
     @may_underflow
     def stieltjes(self, z: ArrayLike, *, companion: bool = False) -> Complexes:
@@ -140,10 +141,10 @@ class MarchenkoPastur:
             raise ValueError("q must be from 0 to 1")
         x, levels = self._level_table
         targets = np.clip(shares.ravel(), levels[0], 1)
-        cell = np.searchsorted(levels, targets).clip(1, len(x) - 1)
-        low, high = np.log(x[cell - 1]), np.log(x[cell])
-        rise = np.maximum(levels[cell] - levels[cell - 1], 1e-300)
-        guess = low + (high - low) * ((targets - levels[cell - 1]) / rise).clip(0, 1)
+        upper = np.searchsorted(levels, targets).clip(1, len(x) - 1)
+        low, high = np.log(x[upper - 1]), np.log(x[upper])
+        rise = np.maximum(levels[upper] - levels[upper - 1], 1e-300)
+        guess = low + (high - low) * ((targets - levels[upper - 1]) / rise).clip(0, 1)
         active = np.flatnonzero((guess > low) & (guess < high))
         alpha = self._guess(np.exp(guess))
         for _ in range(60):  # Newton's method in log x, inside a bracket
@@ -195,9 +196,9 @@ class MarchenkoPastur:
     def _levels(self) -> Floats:
         """The distribution function before each interval, and after the last."""
         variances, masses = self._psi.variances, self._psi.masses
-        mass_from = np.cumsum(np.r_[0, masses[::-1]])[::-1] / self.ratio
+        mass_from = np.append(np.cumsum(masses[::-1])[::-1], 0) / self.ratio
         above = mass_from[np.searchsorted(variances, self._turns[1::2])]
-        return np.r_[self.mass_at_zero, 1 - above]
+        return np.append(self.mass_at_zero, 1 - above)
 
     @cached_property
     def _table(self) -> tuple[Floats, Complexes]:
@@ -213,8 +214,9 @@ class MarchenkoPastur:
     @cached_property
     def _level_table(self) -> tuple[Floats, Floats]:
         x, alpha = self._table
-        levels = np.r_[self._distribution(x, alpha), np.ravel(list(pairwise(self._levels)))]
-        x = np.r_[x, np.maximum(self._edges, self._least)]
+        edge_levels = np.ravel(list(pairwise(self._levels)))
+        levels = np.concatenate([self._distribution(x, alpha), edge_levels])
+        x = np.concatenate([x, np.maximum(self._edges, self._least)])
         order = np.argsort(x)
         return x[order], np.maximum.accumulate(levels[order])
 

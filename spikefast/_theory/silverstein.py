@@ -16,7 +16,7 @@ class Silverstein:
     def __init__(self, places: Complexes, masses: Complexes) -> None:
         self.places, self.masses = places, masses
         self._sizes = np.maximum.accumulate(abs(places))
-        self._mass_from = np.cumsum(np.r_[0, masses[::-1]])[::-1]
+        self._mass_from = np.append(np.cumsum(masses[::-1])[::-1], 0)
 
     def psi(self, alpha: Complexes) -> tuple[Complexes, Complexes]:
         """The value and the slope."""
@@ -59,7 +59,7 @@ class Silverstein:
             is_past = self.psi(-np.exp(middle) + 0j)[0].real < -radius
             low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
         alpha = -np.exp(high) + 0j
-        for angle in np.r_[2.5, 1.9, 1.3, 0.8, np.geomspace(0.4, 1e-8, 17)]:
+        for angle in [2.5, 1.9, 1.3, 0.8, *np.geomspace(0.4, 1e-8, 17)]:
             turned = radius * np.exp(1j * np.maximum(angle, np.angle(z)))
             alpha = self._newton(turned, alpha, 6, tolerance=0.1 * min(angle, 0.1) ** 0.5)[0]
         return self._newton(z, alpha, 50)[0]

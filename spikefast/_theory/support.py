@@ -13,7 +13,9 @@ def turning_points(psi: Psi, has_gaps: bool, starts_at_zero: bool) -> Floats:
 
     psi's variances are positive. They are the law itself if it `has_gaps`, and else a quadrature.
     """
-    return np.r_[_lowest_turn(psi, starts_at_zero), _inner_turns(psi) if has_gaps else [], psi.pole]
+    lowest = _lowest_turn(psi, starts_at_zero)
+    inner = _inner_turns(psi) if has_gaps else np.empty(0)
+    return np.hstack([lowest, inner, psi.pole])
 
 
 def _lowest_turn(psi: Psi, starts_at_zero: bool) -> Floats:

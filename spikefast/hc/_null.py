@@ -131,14 +131,16 @@ def _first_crossings(h: float, n: int, n_steps: int, plus: bool) -> Floats:
     paths = np.array([0.0 if plus else 1.0])  # the chances of the counts up to i - 1
     for i in range(n_steps):
         moved = np.convolve(paths, kernels[i])
-        top = len(paths) - (i == 0)  # where the count i stands, which is the last one allowed
+        top = len(paths) if i > 0 else 0  # where the count i stands, which is the last one allowed
         if plus and i < MOST_UNDER_ONE:  # HC+ starts to watch the paths with i points under 1/N
             joining = _poisson(i, 1.0) * _poisson(jumps, bounds[i] - 1)
-            moved = np.r_[moved, 0.0]
+            moved = np.append(moved, 0.0)
             moved[top : top + len(jumps)] += joining
         over = moved[top + 1 :]
         crossing[i, : len(over)] = over
-        paths = np.r_[moved, 0.0][: top + 1] if top >= len(moved) else moved[: top + 1]
+        if top >= len(moved):
+            moved = np.append(moved, 0.0)
+        paths = moved[: top + 1]
         if i % 32 == 31 and i > MOST_UNDER_ONE:  # drop the low counts that have died out
             paths = paths[np.argmax(paths > 1e-25 * paths.max()) :]
 

@@ -119,10 +119,12 @@ def threshold_search(
     else:
         variance = u + np.maximum(check_count("n_samples", n_samples) ** 0.5 * (u - p), 0)
         eligible = p > np.log(n) / n
-    eligible &= np.r_[p[:-1] < p[1:], True]  # the score only rises along a run of ties
+    is_last_of_ties = np.append(p[:-1] < p[1:], True)
+    eligible &= is_last_of_ties  # the score only rises along a run of ties
     # A run that crosses the cap would bring all of itself, which only small p-values deserve.
     is_open = n > 1 and p[-1] == ordered[len(p)] > u[-1] and p[0] < p[-1]
-    eligible[-1] &= not is_open
+    if is_open:
+        eligible[-1] = False
     scores = n**0.5 * (u - p) / np.sqrt(variance)
     last = int(np.searchsorted(p, p[-1])) - 1 if is_open else len(p) - 1
     best = int(np.argmax(np.where(eligible, scores, -np.inf))) if eligible.any() else last

@@ -1,6 +1,6 @@
 """Shrinks d noise variances to a few dozen rows that have the same leading eigenvalues.
 
-The largest variances are drawn singly. The others act on the top of the spectrum only through
+The largest variances are drawn individually. The others act on the top of the spectrum only through
 psi(a) = a + (a/n) sum(t/(a - t)) near its minimum, the pole. So a shift and a few groups of equal
 variances can stand in for them, if they match psi and its first two derivatives there. The first
 unmatched term estimates the error, and rows are added until it is small.
@@ -21,8 +21,8 @@ from spikefast._theory.tracy_widom import relative_scale
 # Of the top eigenvalue's scatter: a tenth of the standard error of a 99% point from 10,000 draws.
 TOLERANCE = 0.004
 ROUGH_TOLERANCE = 0.04  # the error is mostly a shift, so this moves the mean gap by under 0.4%
-FEWEST_SINGLES = 16
-MOST_SINGLES = 2**22  # each takes 64 bytes in every Lanczos vector
+FEWEST_INDIVIDUAL = 16
+MOST_INDIVIDUAL = 2**22  # each takes 64 bytes in every Lanczos vector
 FEWEST_IN_GROUP = 16  # the sums over a group are taken as normal
 MOST_GROUPS = 4
 LOG_OF_ZERO = -1500.0  # underflows in any unit
@@ -35,8 +35,8 @@ class Reduction:
 
     n_samples: int
     n_features: int
-    cut: float  # variances of less depth are singles
-    most_singles: int
+    cut: float  # variances of less depth are drawn individually
+    most_singles: int  # the most variances that a replicate draws individually
     log_unit: float
     depths: Floats  # a table for linear interpolation ...
     log_variances: Floats  # ... of log(variance) - log_unit
@@ -55,33 +55,44 @@ def reduce_law(
     levels = atoms(law)
     if levels is not None and len(levels[0]) == 1:
         return _white_plan(float(levels[0][0]), n_samples, n_features)
-    singles = FEWEST_SINGLES + 2 * n_leading
-    while (plan := _plan(law, n_samples, n_features, n_leading, singles, tolerance)) is None:
-        singles *= 2
-        if singles > MOST_SINGLES:
+    n_top = FEWEST_INDIVIDUAL + 2 * n_leading
+    while (plan := _plan(law, n_samples, n_features, n_leading, n_top, tolerance)) is None:
+        n_top *= 2
+        if n_top > MOST_INDIVIDUAL:
             raise ValueError(
-                f"n_features is too large for this noise law: over {MOST_SINGLES:,} of the "
+                f"n_features is too large for this noise law: over {MOST_INDIVIDUAL:,} of the "
                 "variances would have to be drawn singly"
             )
     return plan
 
 
 def _white_plan(variance: float, n: int, d: int) -> Reduction:
-    """One group and no singles: exact."""
+    """The exact plan for equal variances: one group, and none drawn individually."""
     return Reduction(
-        n, d, 0.0, 0, float(_log(variance)), np.zeros(2), np.zeros(2), 0.0, 0.0,
-        np.ones(2), np.zeros((2, 2)), np.array([d], np.intc), relative_scale(n, d),
-    )  # fmt: skip
+        n_samples=n,
+        n_features=d,
+        cut=0.0,
+        most_singles=0,
+        log_unit=float(_log(variance)),
+        depths=np.zeros(2),
+        log_variances=np.zeros(2),
+        log_cut_variance=0.0,
+        inverse_pole=0.0,
+        rest_mean=np.ones(2),
+        rest_loadings=np.zeros((2, 2)),
+        group_size=np.array([d], np.intc),
+        scatter=relative_scale(n, d),
+    )
 
 
 def _plan(
-    law: NoiseLaw, n: int, d: int, n_leading: int, singles: int, tolerance: float
+    law: NoiseLaw, n: int, d: int, n_leading: int, n_top: int, tolerance: float
 ) -> Reduction | None:
-    """A plan with about so many singles, or None if no few groups can stand in for the rest."""
-    is_exact = d <= singles + 2 * FEWEST_IN_GROUP
-    cut = DEEPEST if is_exact else -log(1 - singles / d)
+    """A plan that draws about `n_top` variances, or None if no few groups can replace the rest."""
+    is_exact = d <= n_top + 2 * FEWEST_IN_GROUP
+    cut = DEEPEST if is_exact else -log(1 - n_top / d)
     depths, log_variances = _table(law, d, cut)
-    typical_depths = -np.log1p(-(np.arange(d if is_exact else singles) + 0.5) / d)
+    typical_depths = -np.log1p(-(np.arange(d if is_exact else n_top) + 0.5) / d)
     typical = np.interp(typical_depths, depths, log_variances)
     log_unit = float(typical[0])
     log_cut_variance = float(log_variances[-1]) - log_unit
@@ -89,12 +100,13 @@ def _plan(
 
     rest, weights = np.zeros(1), np.ones(1)  # in units of the variance at the cut
     if not is_exact and log_variances[-1] > LOG_OF_ZERO:
-        rest, weights = quadrature(law, below=1 - singles / d)
+        rest, weights = quadrature(law, below=1 - n_top / d)
         rest = np.exp(_log(rest) - log_variances[-1])
     cut_variance = float(np.exp(log_cut_variance))
     counts = weights * (d - len(top))
 
-    variances, multiplicity = np.r_[top, rest * cut_variance], np.r_[np.ones(len(top)), counts]
+    variances = np.concatenate([top, rest * cut_variance])
+    multiplicity = np.concatenate([np.ones(len(top)), counts])
     pole = find_pole(variances, multiplicity / n)
     ratios = variances / (pole - variances)
     # The pole of a replicate strays by the Tracy-Widom window, and with the top variances.
@@ -112,12 +124,14 @@ def _plan(
         row[band] = s[band] ** 2
     mean = terms @ weights
     # With A = QR, R'R = A'A is the covariance, singular or not.
-    spread = np.r_[((terms - mean[:, None]) * np.sqrt(weights)).T, np.zeros((len(mean), len(mean)))]
+    deviations = (terms - mean[:, None]) * np.sqrt(weights)
+    padding = np.zeros((len(mean), len(mean)))  # so that R is square
+    spread = np.concatenate([deviations.T, padding])
     return Reduction(
         n_samples=n,
         n_features=d,
         cut=inf if is_exact else cut,
-        most_singles=d if is_exact else min(d, ceil(singles + 7 * sqrt(singles))),
+        most_singles=d if is_exact else min(d, ceil(n_top + 7 * sqrt(n_top))),
         log_unit=log_unit,
         depths=depths,
         log_variances=log_variances - log_unit,
@@ -143,15 +157,16 @@ def _table(law: NoiseLaw, d: int, cut: float) -> tuple[Floats, Floats]:
     """Log variance against depth, from 0 to the cut."""
     if (levels := atoms(law)) is not None:
         values, weights = levels
-        ends = np.minimum(-_log(np.r_[np.cumsum(weights)[-2::-1], 0.0]), cut)
+        mass_below = np.append(np.cumsum(weights)[-2::-1], 0.0)  # each atom, from the largest
+        ends = np.minimum(-_log(mass_below), cut)
         kept = int(np.searchsorted(ends, cut)) + 1
-        steps = np.r_[0.0, np.repeat(ends[:kept], 2)[:-1]]
+        steps = np.append(0.0, np.repeat(ends[:kept], 2)[:-1])
         return np.maximum(steps, 0.0), np.repeat(_log(values[::-1][:kept]), 2)
     # One replicate in a hundred has a depth under 0.01/d, so the table can be coarse there.
     shallow = _geometric(max(1e-7 / d, 1e-15), 0.01 / d, 25)[:-1]
     depths = np.concatenate([shallow, _geometric(0.01 / d, cut, 128)])
     log_variances = _log(quantiles(law, np.exp(-depths)))
-    return np.r_[0.0, depths], np.r_[log_variances[0], log_variances]
+    return np.append(0.0, depths), np.append(log_variances[0], log_variances)
 
 
 def _bands(x: Floats, counts: Floats, tolerance: float) -> list[tuple[slice, int]] | None:

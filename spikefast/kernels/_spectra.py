@@ -74,10 +74,11 @@ def spectrum_sampler(
         def simulate(index: int) -> None:
             rng = np.random.default_rng([key, index])
             if plan:
-                singles, groups, shift = (part[index] for part in reduced)
+                individual, groups, shift = (part[index] for part in reduced)
             else:
-                singles, groups, shift = quantiles(law, rng.random(d)), np.empty(0), 0.0
-            data = _scaled_rows(rng, np.r_[spikes, singles[singles > 0]], groups, sizes, n)
+                individual, groups, shift = quantiles(law, rng.random(d)), np.empty(0), 0.0
+            variances = np.concatenate([spikes, individual[individual > 0]])
+            data = _scaled_rows(rng, variances, groups, sizes, n)
             result[index] = _eigenvalues(data) / n, float(shift) / n
 
         run_tasks(simulate, range(n_sim), workers)
@@ -87,13 +88,13 @@ def spectrum_sampler(
 
 
 def _scaled_rows(
-    rng: np.random.Generator, singles: Floats, groups: Floats, sizes: list[int], n: int
+    rng: np.random.Generator, individual: Floats, groups: Floats, sizes: list[int], n: int
 ) -> Floats:
     """A matrix with the singular values of T^(1/2) Z, and no side longer than need be."""
-    if len(singles) + sum(sizes) < n:
-        variances = np.r_[singles, np.repeat(groups, sizes)]
+    if len(individual) + sum(sizes) < n:
+        variances = np.concatenate([individual, np.repeat(groups, sizes)])
         return np.sqrt(variances)[:, None] * _root(rng, n, len(variances)).T
-    blocks = [np.sqrt(singles)[:, None] * rng.standard_normal((len(singles), n))]
+    blocks = [np.sqrt(individual)[:, None] * rng.standard_normal((len(individual), n))]
     blocks += [np.sqrt(t) * _root(rng, size, n) for t, size in zip(groups, sizes, strict=True)]
     return np.concatenate(blocks)
 

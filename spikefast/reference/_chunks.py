@@ -12,7 +12,7 @@ from spikefast._runtime.chunk import LANES, Chunk
 def add_moments(chunk: Chunk | Floats, origin: Floats, sums: Floats) -> None:
     values = chunk.toarray() if isinstance(chunk, Chunk) else chunk
     with np.errstate(all="ignore"):
-        steps = (values - origin) * (values != 0)
+        steps = np.where(values != 0, values - origin, 0.0)
         sums += np.sum([steps, steps**2, abs(steps), values != 0], axis=1).T
 
 

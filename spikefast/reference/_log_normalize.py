@@ -13,8 +13,10 @@ def _expected_logs(counts: Floats, share: float) -> Floats:
     j = np.arange(1, min(counts.max(initial=0), 50 / p, 1e7) + 2)
     # Past the last term (1 - p)^j is nothing, and t rises as the harmonic number does.
     beyond = special.digamma(np.maximum(counts, j[-1]) + 1) - special.digamma(j[-1] + 1)
-    sums = np.cumsum(np.r_[0, (1 - (1 - p) ** j) / j])
-    return (np.interp(counts, np.r_[0, j], sums) + beyond) * (share / p)
+    terms = (1 - (1 - p) ** j) / j
+    partial_sums = np.append(0, np.cumsum(terms))
+    within = np.interp(counts, np.append(0, j), partial_sums)
+    return (within + beyond) * (share / p)
 
 
 def log_normalize(chunk: Chunk, shares: Floats) -> Floats:

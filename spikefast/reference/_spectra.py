@@ -80,7 +80,7 @@ def _repeat(simulate: Callable[[int], None], n_sim: int, workers: int) -> None:
 
 def _replicate(law: NoiseLaw, n: int, d: int, spikes: Floats, seed: list[int]) -> Floats:
     rng = np.random.default_rng(seed)
-    variances = np.r_[spikes, quantiles(law, rng.random(d))]
+    variances = np.concatenate([spikes, quantiles(law, rng.random(d))])
     data = rng.standard_normal((n, len(variances))) * np.sqrt(variances)
     unit = np.sqrt(variances.max()) or 1.0
     values = np.linalg.eigvalsh(smaller_gram(data / unit))[::-1]

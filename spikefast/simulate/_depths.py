@@ -63,7 +63,9 @@ def coverage(
 
     inner_exons = 1 + generator.permutation(n_exons - 2)
     patterns = [np.full(n_positions, 0.5), 1.2 * (place - 0.5)]
-    patterns += [generator.uniform(0.5, 0.8) * (exon == chosen) for chosen in inner_exons]
+    for chosen in inner_exons:
+        effect = generator.uniform(0.5, 0.8)
+        patterns.append(np.where(exon == chosen, effect, 0.0))
     log_effects = generator.standard_normal((n_samples, n_spikes)) @ np.array(patterns)[:n_spikes]
 
     read_length = min(75, n_positions // (4 * n_exons))

@@ -60,7 +60,8 @@ def spiked_gaussian(
     shape = check_dense_size(n_samples, n_features)
     sizes = _positive_list("spikes", spikes, n_features)
     generator = np.random.default_rng(rng)
-    variances = np.r_[sizes, quantiles(check_law(noise), generator.random(n_features - len(sizes)))]
+    noise_variances = quantiles(check_law(noise), generator.random(n_features - len(sizes)))
+    variances = np.concatenate([sizes, noise_variances])
     data = generator.standard_normal(shape)
     data *= np.sqrt(generator.permutation(variances) if rotate else variances)
     return dct(data, norm="ortho", overwrite_x=True) if rotate else data

@@ -54,9 +54,11 @@ def gene_coverage(
 
     lengths = generator.integers(100, 400, n_exons)
     stops = np.cumsum(lengths + INTRON_LENGTH) - INTRON_LENGTH
-    exons = np.c_[stops - lengths, stops]
+    exons = np.column_stack([stops - lengths, stops])
     levels = depth * generator.lognormal(0, 0.8, (n, 1))
-    decay = generator.uniform(1, 3, (n, 1)) * (generator.permutation(n) < degraded * n)[:, None]
+    decay = generator.uniform(1, 3, (n, 1))
+    is_degraded = generator.permutation(n) < degraded * n
+    decay[~is_degraded] = 0
 
     def pile_up(size: int, share: float | NDArray[np.float64]) -> NDArray[np.int64]:
         n_starts = size - READ_LENGTH + 1

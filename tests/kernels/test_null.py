@@ -68,7 +68,7 @@ def test_large_white_noise_has_the_tracy_widom_moments():
 @pytest.mark.statistical
 def test_groups_stand_in_for_the_variances_they_replace(law, monkeypatch):
     grouped = top(LAWS[law], 80, 300, 60_000)
-    monkeypatch.setattr(kernels._reduction, "FEWEST_SINGLES", 300)
+    monkeypatch.setattr(kernels._reduction, "FEWEST_INDIVIDUAL", 300)
     single = top(LAWS[law], 80, 300, 30_000, rng=1)
     assert abs(grouped.mean() - single.mean()) < 0.03 * single.std()
     assert grouped.std() == pytest.approx(single.std(), rel=0.025)
