@@ -16,21 +16,26 @@ from boards.markdown import print_table
 
 import spikefast as sf
 
-RULE, PREPARE = "spikefast._spikes.calibrated.", "spikefast._decomposition.prepare."
-NOISE, LOGS = "spikefast._decomposition.equalize.", "spikefast._matrix.transforms."
+SPIKES, PREPARE = "spikefast._spikes.", "spikefast._prepare."
 # What to replace, and with what.
 STEPS = {
-    "equal noise": (NOISE + "FEWEST_FEATURES", np.inf),
-    "signal taken out of the noise levels": (NOISE + "_without_signal", lambda top, *_: top),
-    "a sample's own component is its noise": (NOISE + "OWN_SHARE", 2),
+    "equal noise": (PREPARE + "sample_noise.FEWEST_FEATURES", np.inf),
+    "signal taken out of the noise levels": (
+        PREPARE + "sample_noise._without_signal",
+        lambda sketch, *_: sketch.leading,
+    ),
+    "a sample's own component is its noise": (PREPARE + "sample_noise.OWN_SHARE", 2),
     "depths from the logs": ("spikefast.kernels._loops.solve_shares", lambda _, guess, __: guess),
-    "genes scaled down": (LOGS + "_gene_scales", lambda logged: np.ones(logged.shape[1])),
-    "noise floors": (PREPARE + "noise_floor", lambda _: 0.0),
-    "stricter later stages": (RULE + "LATER_STAGES", 0),
-    "pull of close spikes": (RULE + "LARGEST_PULL", 0),
-    "stricter far gaps": (RULE + "FREE_REACH", 10**6),
-    "floor on the shape": (RULE + "FEWEST_NOISY_FEATURES", 0.01),
-    "crowds": (RULE + "CROWD", 10**6),
+    "genes scaled down": (
+        PREPARE + "log_normalize._gene_scales",
+        lambda logs: np.ones(logs.data.shape[1]),
+    ),
+    "noise floors": (PREPARE + "spectra.noise_floor", lambda _: 0.0),
+    "stricter later stages": (SPIKES + "search.LATER_STAGES", 0),
+    "pull of close spikes": (SPIKES + "search.MOST_EASED", 0),
+    "stricter far gaps": (SPIKES + "search.FREE_REACH", 10**6),
+    "floor on the shape": (SPIKES + "calibrated.FEWEST_NOISY_FEATURES", 0.01),
+    "crowds": (SPIKES + "crowd.FEWEST", 10**6),
 }
 SENSIBLE_COUNTS = range(2, 26)  # for real coverage, whose true count nobody knows
 

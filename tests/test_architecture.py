@@ -32,7 +32,6 @@ UPWARD = {
     ("plot", "plot"),
     ("_module", "kernels"),
     ("_module", "reference"),
-    ("scatter", "_decomposition"),
 }
 
 

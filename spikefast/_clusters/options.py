@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from numpy.typing import ArrayLike
 
-from spikefast._prepare.choice import TRANSFORM_NAMES, TransformName
+from spikefast._prepare.choice import TransformName, transform_names
 from spikefast._runtime.checks import check_choice, check_count
 from spikefast._runtime.context import Context
 
@@ -38,7 +38,7 @@ class ClusterOptions:
 
     def __post_init__(self) -> None:
         check_choice("embedding", self.embedding, get_args(Embedding))
-        check_choice("transform", self.transform, TRANSFORM_NAMES)
+        check_choice("transform", self.transform, transform_names())
         check_choice("partition", self.partition, get_args(Partition))
         check_count("min_reads", self.min_reads, least=0)
         check_count("n_restarts", self.n_restarts, most=MOST_RESTARTS)

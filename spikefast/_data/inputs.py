@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from spikefast._data.dataset import Dataset
 from spikefast._data.stores import Store, as_store
-from spikefast._runtime.checks import LARGEST_SIZE
-from spikefast._runtime.chunk import Chunk, canonical_rows, is_sparse
+from spikefast._runtime.chunk import Chunk
 from spikefast._runtime.context import Context
+from spikefast._runtime.matrix_checks import check_type_and_shape, checked_matrix
 
 SPARSE_SHARE = 0.15  # with fewer values that are not 0, even the Gram matrix is quicker from CSR
 FEWEST_VALUES = 2**21  # a smaller array would not repay the conversion
@@ -61,45 +61,11 @@ def _sparse_if_quicker(data: Dataset) -> Dataset:
 
 def checked_values(matrix: Any, fewest_samples: int = 2) -> Any:
     """A real array of two dimensions, a canonical CSR matrix, or a Store."""
-    if isinstance(matrix, str | bytes) or hasattr(matrix, "__fspath__"):
-        raise TypeError(
-            "the data must be a matrix of numbers, not text or a file name: see io.read_matrix"
-        )
     matrix = as_store(matrix)
-    values = matrix if is_sparse(matrix) or isinstance(matrix, Store) else _dense_values(matrix)
-    if values.ndim == 0 and values.dtype == object:
-        raise TypeError(f"the data must be a matrix of numbers, not {type(matrix).__name__}")
-    if values.ndim != 2:
-        raise ValueError(
-            f"the data must have 2 dimensions, samples x features, not {values.ndim} "
-            f"(got {type(matrix).__name__} of shape {values.shape})"
-        )
-    if values.dtype.kind not in "biuf":
-        kind = "text" if values.dtype.kind in "OUST" else values.dtype.name
-        raise TypeError(f"the data must be numeric, with real numbers only, not {kind}")
-    n, d = values.shape
-    if n < fewest_samples:
-        raise ValueError(f"the data must have at least {fewest_samples} samples (rows), not {n}")
-    if d == 0:
-        raise ValueError("the data have no features (columns)")
-    if max(n, d) > LARGEST_SIZE:
-        raise ValueError(f"a matrix may have at most {LARGEST_SIZE:,} samples or features")
-    return canonical_rows(values) if is_sparse(values) else values
-
-
-def _dense_values(matrix: Any) -> NDArray[Any]:
-    if np.ma.is_masked(matrix):
-        raise ValueError("the data must not hold masked (missing) values")
-    try:
-        values = np.asarray(matrix)
-    except ValueError as error:
-        raise ValueError(f"the data must be a rectangular matrix of numbers: {error}") from None
-    if values.dtype != object or values.ndim != 2:
-        return values
-    if any(isinstance(value, np.datetime64 | np.timedelta64) for value in values.flat):
-        raise TypeError("the data must be numeric, not dates or times")
-    is_text = any(isinstance(value, str | bytes) for value in values.flat)
-    return values if is_text else values.astype(float)
+    if not isinstance(matrix, Store):
+        return checked_matrix(matrix, fewest_samples)
+    check_type_and_shape(matrix, fewest_samples, given_as=type(matrix))
+    return matrix
 
 
 def refuse_non_numbers(frame: Any) -> None:

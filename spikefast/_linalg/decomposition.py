@@ -17,9 +17,13 @@ from spikefast._linalg.lanczos import WIDTH, BlockLanczos, leading_pairs
 from spikefast._linalg.operator import Operator
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.checks import check_dense_size
+from spikefast._runtime.matrix_checks import (
+    LARGEST_ORDER,
+    SMALLEST_SUM_OF_SQUARES,
+    check_shorter_side,
+)
 from spikefast._runtime.threads import run_jobs
 
-LARGEST_ORDER = 30_000  # its Gram matrix takes 7 GB
 LARGEST_SPARSE_ORDER = 300_000
 # Reducing the Gram matrix costs order^3. That beats Lanczos up to this order, and at any order
 # once a twelfth of the eigenvalues are wanted.
@@ -76,7 +80,7 @@ class Decomposition:
         total = operator.scaled.sum_of_squares
         if not np.isfinite(4 * total):
             raise ValueError("the data's variance overflows: divide the data by a constant")
-        if total < 1e-280 and not operator.is_zero.all():
+        if total < SMALLEST_SUM_OF_SQUARES and not operator.is_zero.all():
             raise ValueError("the data's variance underflows: multiply the data by a constant")
 
     def with_design(self, design: Design) -> "Decomposition":
@@ -103,7 +107,7 @@ class Decomposition:
     @property
     def gram(self) -> Floats:
         if self._gram is None:
-            refuse_too_large(self.operator.data, LARGEST_ORDER)
+            check_shorter_side(self.operator.shape)
             self._gram = gram_matrix(self.operator)
         return self._gram
 
@@ -305,19 +309,12 @@ def rough_scores(operator: Operator, count: int) -> Floats:
     return operator.times(right, float32=True)
 
 
-def refuse_too_large(data: Dataset, largest: int | None = None) -> None:
-    """Refuse a shorter side over `largest`: by default, over what any solver could take."""
-    n, d = data.shape
+def refuse_too_large(data: Dataset) -> None:
+    """Refuse a matrix that no solver could take."""
     if data.context.backend == "reference":
-        check_dense_size(n, d)
-    if largest is None:
-        stays_sparse = data.is_sparse and data.context.backend == "fast"
-        largest = LARGEST_SPARSE_ORDER if stays_sparse else LARGEST_ORDER
-    if min(n, d) > largest:
-        raise ValueError(
-            f"a {n:,} x {d:,} matrix is too large for this: "
-            f"its shorter side may be at most {largest:,}"
-        )
+        check_dense_size(*data.shape)
+    stays_sparse = data.is_sparse and data.context.backend == "fast"
+    check_shorter_side(data.shape, LARGEST_SPARSE_ORDER if stays_sparse else LARGEST_ORDER)
 
 
 def _inverse_roots(squares: Floats) -> Floats:

@@ -9,15 +9,18 @@ from spikefast._prepare.transforms import Log10, Standardize, Transform
 from spikefast._runtime.checks import check_choice
 
 TRANSFORMS = (Transform, Log10, LogNormalize, Standardize)
-TRANSFORM_NAMES = ("auto", *(transform.name for transform in TRANSFORMS))
 
 TransformName: TypeAlias = str | None
-"""One of TRANSFORM_NAMES."""
+"""One of `transform_names()`."""
+
+
+def transform_names() -> list[TransformName]:
+    return ["auto", *(transform.name for transform in TRANSFORMS)]
 
 
 def choose_transform(data: Dataset, name: TransformName) -> Transform:
     """The transform of that name, not yet fitted. "auto" goes by the kind of data."""
-    check_choice("transform", name, TRANSFORM_NAMES)
+    check_choice("transform", name, transform_names())
     if name != "auto":
         return next(transform() for transform in TRANSFORMS if transform.name == name)
     kind = guess_kind(data.with_all_features)
