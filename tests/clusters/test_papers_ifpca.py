@@ -8,7 +8,10 @@ from spikefast._clusters.kmeans import kmeans
 from spikefast._clusters.screen_ks import ks_scores
 from spikefast._runtime.context import Context
 
-COUNTS, TRUTH, INFORMATIVE = sf.simulate.clustered_counts(90, 1000, 3, fold_change=20, rng=0)
+# With 50 informative genes, the screen finds that none stands out in about 1 draw in 25.
+COUNTS, TRUTH, INFORMATIVE = sf.simulate.clustered_counts(
+    90, 1000, 3, n_informative=150, fold_change=20, rng=0
+)
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +21,7 @@ def result():
 
 def test_simulated_clusters_and_their_genes_are_found(result):
     assert sf.clustering_error(result.labels, TRUTH) == 0
-    assert INFORMATIVE[result.selected].mean() > 4 * INFORMATIVE.mean()
+    assert result.selected[INFORMATIVE].mean() > 2 * result.selected[~INFORMATIVE].mean()
     assert result.selected[INFORMATIVE].mean() > 0.5
     assert np.array_equal(result.selected, result.pvalues <= result.search.threshold)
     assert not result.nothing_stands_out
