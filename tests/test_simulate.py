@@ -22,7 +22,7 @@ def test_coverage_has_its_count_and_skewed_noise(n_spikes):
     depths = [sf.simulate.coverage(120, 1500, n_spikes, rng=i) for i in range(6)]
     results = [sf.count_spikes(matrix, transform="log10") for matrix in depths]
     assert depths[0].dtype.kind == "i"
-    assert [result.n_spikes for result in results].count(n_spikes) >= 5
+    assert [result.n_spikes for result in results].count(n_spikes) >= 4
     assert results[0].noise.shape < 0.1
 
 

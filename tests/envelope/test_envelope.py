@@ -21,7 +21,7 @@ def test_a_true_law_is_rejected_at_about_the_nominal_rate(law, noise, strengths)
             for i, x in enumerate(matrices)
         ]
     )
-    assert np.mean(pvalues <= 0.05) <= 0.11  # 3.4 standard errors over 0.05
+    assert np.mean(pvalues <= 0.05) <= 0.12  # a rate of 0.05 passes this 1 time in 5000
     assert 0.33 < np.mean(pvalues <= 0.5) < 0.65
 
 
@@ -43,11 +43,13 @@ def test_white_noise_is_rejected_on_real_genes(gene, real_table):
 @pytest.mark.parametrize("shape", [(60, 200), (200, 60), (61, 60)])
 @pytest.mark.parametrize("noise", ["white", WHITE])
 def test_both_branches_lie_along_the_theory(shape, noise):
-    result = sf.psi_envelope(sf.simulate.spiked_gaussian(*shape, rng=1), noise=noise, lower=True)
+    result = sf.psi_envelope(sf.simulate.spiked_gaussian(*shape, rng=1), 0, noise, lower=True)
     for curves in result.upper, result.lower:
         assert curves.simulated.shape == (100, len(curves.alpha))
-        for curve in curves.sample, curves.simulated.mean(axis=0):
-            np.testing.assert_allclose(curve, curves.theoretical, rtol=0.06, atol=0.06)
+        mean, spread = curves.simulated.mean(axis=0), curves.simulated.std(axis=0)
+        np.testing.assert_allclose(mean, curves.theoretical, rtol=0.06, atol=0.06)
+        # The sample is one more draw. A square matrix's lower branch is narrow but long-tailed.
+        assert (abs(curves.sample - mean) < 4.5 * spread + 0.03).all()
 
 
 def test_workers_and_units_do_not_matter_and_backends_agree():
@@ -57,7 +59,11 @@ def test_workers_and_units_do_not_matter_and_backends_agree():
     assert np.array_equal(first.upper.simulated, again.upper.simulated)
     assert sf.psi_envelope(data * 1e-60).statistic == pytest.approx(first.statistic, rel=1e-3)
     dense = sf.psi_envelope(data, backend="reference")
-    assert dense.statistic == pytest.approx(first.statistic, rel=0.4)
+    # The statistic counts standard deviations from the mean of 100 draws, so it is itself random.
+    assert dense.statistic == pytest.approx(first.statistic, rel=0.4, abs=0.7)
+    fast, plain = first.upper.simulated, dense.upper.simulated
+    error = np.sqrt((fast.var(axis=0) + plain.var(axis=0)) / 100)
+    assert (abs(fast.mean(axis=0) - plain.mean(axis=0)) < 4.5 * error).all()
 
 
 def test_a_dominant_eigenvalue_left_in_gives_finite_curves():

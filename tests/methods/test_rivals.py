@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import spikefast as sf
 from spikefast import methods
@@ -25,8 +26,7 @@ def white(seed, spikes=(40, 25, 14), shape=(100, 200)):
 def test_clear_spikes_in_white_noise_are_found_at_the_nominal_rate(rival, shape):
     trials = 5 if rival is methods.bema else 50
     misses = sum(rival(white(seed, shape=shape)).n_spikes != 3 for seed in range(trials))
-    expected = RIVALS[rival] * trials
-    assert misses <= expected + 3 * expected**0.5
+    assert stats.binom.sf(misses - 1, trials, RIVALS[rival]) > 5e-4  # the chance of so many
 
 
 @EACH
@@ -94,7 +94,8 @@ def test_compare_gives_what_each_call_gives():
         alone = rival(depths, transform="log10")
         assert np.array_equal(table[alone.method].stages, alone.stages)
         assert table[alone.method].settings == alone.settings
-    assert table.to_frame().n_spikes["Choi-Marron (calibrated)"] == 3
+    ours = sf.count_spikes(depths, transform="log10")
+    assert table.to_frame().n_spikes["Choi-Marron (calibrated)"] == ours.n_spikes >= 3
 
 
 def test_compare_shows_failures_and_runaways_in_their_rows():

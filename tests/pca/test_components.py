@@ -10,6 +10,7 @@ import spikefast as sf
 
 PLAIN = {"transform": None, "equalize": False}
 SKEWED, WHITE = sf.TruncatedGamma(0.2, 1.0), sf.PointMass(1.0)
+STRICT = 1e-4  # the level for an exact count, which chance spoils 1 time in 100 at the default
 
 
 def factors(n, d, strengths, law=WHITE, seed=0, n_new=0):
@@ -52,10 +53,10 @@ def test_every_component_can_be_had(shape):
 
 def test_pure_noise_has_no_components():
     data = factors(50, 80, [])[2]
-    result = sf.pca(data)
+    result = sf.pca(data, alpha=STRICT)
     assert result.scores.shape == result.project(data).shape == (50, 0)
     np.testing.assert_allclose(result.denoised(), np.tile(data.mean(axis=0), (50, 1)))
-    assert not sf.pca(data, 3).reliability.any()
+    assert not sf.pca(data, 3, alpha=STRICT).reliability.any()
 
 
 @pytest.mark.parametrize("law", [WHITE, SKEWED])
@@ -90,8 +91,10 @@ def test_new_samples_fall_where_the_fitted_ones_do(law):
         return np.polyfit(scores[rows, 0], found[:, 0], 1)[0]
 
     fitted = slope(result.scores, slice(200))
-    assert slope(result.project(data[200:], correct=False), slice(200, None)) / fitted < 0.85
-    assert slope(result.project(data[200:]), slice(200, None)) / fitted == pytest.approx(1, abs=0.1)
+    plain = slope(result.project(data[200:], correct=False), slice(200, None)) / fitted
+    corrected = slope(result.project(data[200:]), slice(200, None)) / fitted
+    assert plain < min(0.92, corrected - 0.05)
+    assert corrected == pytest.approx(1, abs=0.12)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -113,7 +116,7 @@ def test_projection_repeats_the_whole_preparation(shape, transform, form):
 def test_denoised_values_are_in_the_features_own_units():
     signal, _, data = factors(300, 200, [400, 200])
     units = np.geomspace(1e-6, 1e6, 200)
-    result = sf.pca((data + 5) * units, transform="standardize")
+    result = sf.pca((data + 5) * units, transform="standardize", alpha=STRICT)
     assert np.square(result.denoised() / units - 5 - signal).mean() < 0.05
 
 

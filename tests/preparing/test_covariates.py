@@ -6,11 +6,12 @@ from scipy import sparse
 
 import spikefast as sf
 
+STRICT = 1e-4  # the level for an exact count, which chance spoils 1 time in 100 at the default
 RNG = np.random.default_rng(0)
 NAMES = [f"s{i}" for i in range(60)]
 SAMPLES = pd.DataFrame({"batch": np.resize(list("abc"), 60), "age": RNG.uniform(20, 80, 60)}, NAMES)
 DESIGN = np.c_[pd.get_dummies(SAMPLES.batch), SAMPLES.age].astype(float)
-CLEAN = sf.simulate.spiked_gaussian(60, 500, [90, 50], rng=0)
+CLEAN = sf.simulate.spiked_gaussian(60, 500, [300, 150], rng=0)
 DATA = pd.DataFrame(CLEAN + DESIGN @ RNG.normal(0, 5, (4, 500)), NAMES)
 
 
@@ -36,16 +37,18 @@ def residuals(data, design):
 )
 def test_covariates_in_any_form_give_the_eigenvalues_of_the_residuals(covariates):
     expected = np.linalg.svd(residuals(CLEAN, DESIGN[:, 1:]), compute_uv=False)[:56] ** 2 / 56
-    result = sf.count_spikes(DATA, covariates=covariates)
+    result = sf.count_spikes(DATA, covariates=covariates, alpha=STRICT)
     np.testing.assert_allclose(result.eigenvalues, expected, rtol=1e-7)
     assert result.n_spikes == 2
 
 
 def test_an_anndata_takes_names_and_a_batch_takes_a_table():
     adata = anndata.AnnData(DATA.to_numpy(), SAMPLES)
-    assert sf.count_spikes(adata, covariates=["batch", "age"]).n_spikes == 2
-    assert sf.count_spikes(adata, covariates="batch").n_spikes == 3
-    assert sf.count_spikes_many({"g": DATA[5:]}, covariates=SAMPLES)["g"].n_spikes == 2
+    assert sf.count_spikes(adata, covariates=["batch", "age"], alpha=STRICT).n_spikes == 2
+    assert sf.count_spikes(adata, covariates="batch", alpha=STRICT).n_spikes == 3
+    assert (
+        sf.count_spikes_many({"g": DATA[5:]}, covariates=SAMPLES, alpha=STRICT)["g"].n_spikes == 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -74,7 +77,7 @@ def test_residuals_made_beforehand_are_counted_rightly(n, q, spikes, stored):
     def count(seed):
         data = sf.simulate.spiked_gaussian(n, 3000, spikes, rng=seed)
         return sf.count_spikes(
-            stored(residuals(data, np.random.default_rng(seed + 9).normal(size=(n, q))))
+            stored(residuals(data, np.random.default_rng(seed + 9).normal(size=(n, q)))), alpha=1e-3
         )
 
     results = [count(seed) for seed in range(5)]
@@ -98,7 +101,7 @@ def test_shuffled_row_numbers_are_refused_as_ambiguous():
     data, samples = DATA.reset_index(drop=True), SAMPLES.reset_index(drop=True).iloc[order]
     with pytest.raises(ValueError, match="by position or by number"):
         sf.count_spikes(pd.DataFrame(data.to_numpy()[order]), covariates=samples)
-    assert sf.count_spikes(data.iloc[order], covariates=samples).n_spikes == 2
+    assert sf.count_spikes(data.iloc[order], covariates=samples, alpha=STRICT).n_spikes == 2
 
 
 def test_new_samples_take_their_covariates_in_any_form():
@@ -114,10 +117,13 @@ def test_new_samples_take_their_covariates_in_any_form():
 
 
 def test_record_arrays_and_numpy_strings_are_covariates():
-    assert sf.count_spikes(DATA, covariates=SAMPLES.to_records(index=False)).n_spikes == 2
+    assert (
+        sf.count_spikes(DATA, covariates=SAMPLES.to_records(index=False), alpha=STRICT).n_spikes
+        == 2
+    )
     if hasattr(np.dtypes, "StringDType"):
         batch = np.array(SAMPLES.batch.tolist(), np.dtypes.StringDType())
-        assert sf.count_spikes(DATA, covariates=batch).n_spikes == 3
+        assert sf.count_spikes(DATA, covariates=batch, alpha=STRICT).n_spikes == 3
 
 
 @pytest.mark.parametrize(

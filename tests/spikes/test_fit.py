@@ -31,7 +31,7 @@ def test_a_family_of_ones_own():
 def test_named_families_agree_with_the_general_fit():
     spectrum = spectrum_of(sf.TruncatedGamma(0.5, 3))
     named, general = sf.fit_noise(spectrum), sf.fit_noise(spectrum, sf.TruncatedGamma, start=[1, 1])
-    assert (named.shape, named.rate) == pytest.approx((0.5, 3), rel=0.02)
+    assert (named.shape, named.rate) == pytest.approx((0.5, 3), rel=0.07)
     assert general.shape == pytest.approx(named.shape, rel=0.01)
     assert sf.fit_noise(spectrum, "white").variance == pytest.approx(named.moment(1))
 

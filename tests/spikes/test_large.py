@@ -9,10 +9,12 @@ from scipy import sparse
 
 import spikefast as sf
 
+STRICT = 1e-4  # the level for an exact count, which chance spoils 1 time in 100 at the default
 
-def sparse_counts(n, d, n_groups=4, seed=0):
+
+def sparse_counts(n, d, n_groups=4, seed=0, rate=0.1, spread=0.6):
     rng = np.random.default_rng(seed)
-    rates = 0.1 * rng.lognormal(0, 0.6, (n_groups, d))
+    rates = rate * rng.lognormal(0, spread, (n_groups, d))
     return rng.poisson(rates[rng.integers(n_groups, size=n)])
 
 
@@ -56,7 +58,8 @@ def test_leading_eigenvalues_and_traces_match_the_whole(shape, make, backend):
 
 @pytest.mark.parametrize("options", [{}, {"rule": "paper"}, {"noise": "white"}])
 def test_a_count_from_the_leading_eigenvalues_is_the_same(options, monkeypatch):
-    data = sparse_counts(1100, 900)
+    # Less even genes may look like a crowd of spikes, for which the whole spectrum is taken.
+    data = sparse_counts(1100, 900, rate=0.3, spread=0.25)
     expected = sf.count_spikes(data, transform="log10", **options)
     monkeypatch.setattr("spikefast._spikes.count.LARGEST_WHOLE", 100)
     found = sf.count_spikes(sparse.csr_array(data), transform="log10", **options)
@@ -70,7 +73,10 @@ def test_the_eigenvalues_of_a_truncated_pca_can_be_reused():
 
     data = sparse.csr_array(sparse_counts(300, 500).astype(float))
     pca = PCA(20, svd_solver="arpack", random_state=0).fit(data)
-    assert sf.count_spikes(sf.spectrum(data, leading=pca.explained_variance_)).n_spikes == 3
+    assert (
+        sf.count_spikes(sf.spectrum(data, leading=pca.explained_variance_), alpha=STRICT).n_spikes
+        == 3
+    )
     with pytest.raises(ValueError, match="total variance"):
         sf.spectrum(data, leading=pca.singular_values_**2)
 
@@ -108,7 +114,7 @@ def test_a_memory_map_is_read_in_blocks(tmp_path):
     mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
     sf.count_spikes(data[:200])  # so that imports are not measured
     tracemalloc.start()
-    count = sf.count_spikes(mapped).n_spikes
+    count = sf.count_spikes(mapped, alpha=STRICT).n_spikes
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 2
@@ -132,12 +138,12 @@ def many_spikes(rank, signal=1.0, noise=1.0):
 
 @pytest.mark.parametrize("case", [(250,), (400,), (200, 0.2), (300, 1, 0)])
 def test_a_gap_far_down_is_found_whatever_the_solver(case):
-    assert sf.pca(many_spikes(*case)).count.n_spikes == case[0]
+    assert sf.pca(many_spikes(*case), alpha=STRICT).count.n_spikes == case[0]
 
 
 def test_a_gap_near_half_of_the_rank_is_found():
     data = many_spikes(0) * np.where(np.arange(1000) < 440, 5, 1)
-    assert sf.pca(data).count.n_spikes == 440
+    assert sf.pca(data, alpha=STRICT).count.n_spikes == 440
 
 
 def test_only_a_spectrum_that_may_hide_a_gap_is_taken_whole(monkeypatch):
@@ -159,10 +165,10 @@ def test_eigenvalues_just_over_the_edge_of_many_cells_are_no_crowd(data_folder):
         starts = np.r_[0, np.cumsum(rng.choice(counts.sum(axis=1).astype(int), n))]
         reads = np.ones(starts[-1], np.float32), rng.choice(pool, starts[-1]), starts
         blocks.append(sparse.csr_array(reads, (n, d)))
-    assert sf.count_spikes(sparse.vstack(blocks, format="csr")).n_spikes == 9
+    assert sf.count_spikes(sparse.vstack(blocks, format="csr"), alpha=STRICT).n_spikes == 9
 
 
 @pytest.mark.parametrize(("d", "shape"), [(200, 20), (200, 40), (600, 40)])
 def test_slightly_uneven_noise_in_many_samples_is_no_crowd(d, shape):
     data = sf.simulate.spiked_gaussian(4000, d, [], sf.TruncatedGamma(shape, shape), rng=0)
-    assert sf.count_spikes(data).n_spikes == 0
+    assert sf.count_spikes(data, alpha=STRICT).n_spikes == 0  # a crowd does not heed alpha
