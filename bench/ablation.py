@@ -32,7 +32,7 @@ STEPS = {
     ),
     "noise floors": (PREPARE + "spectra.noise_floor", lambda _: 0.0),
     "stricter later stages": (SPIKES + "search.LATER_STAGES", 0),
-    "pull of close spikes": (SPIKES + "search.MOST_EASED", 0),
+    "pull of close spikes": (SPIKES + "search.MOST_REPULSION", 0),
     "stricter far gaps": (SPIKES + "search.FREE_REACH", 10**6),
     "floor on the shape": (SPIKES + "calibrated.FEWEST_NOISY_FEATURES", 0.01),
     "crowds": (SPIKES + "crowd.FEWEST", 10**6),

@@ -79,9 +79,10 @@ class Analysis:
         return GeneTests(self.operator, self.table.genes)
 
     def n_components(self, n_clusters: int) -> int:
-        """K clusters need K - 1 components, but the first may tell of other things.
+        """The count of spikes, held between K and 2K + 4.
 
-        Far more than that only describe the differences within the clusters.
+        K clusters need K - 1 components, but the first may tell of other things. Far more than
+        that only describe the differences within the clusters.
         """
         return int(np.clip(self.count.n_spikes, n_clusters, 2 * n_clusters + 4))
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from spikefast._data.dataset import Dataset
 from spikefast._runtime.chunk import is_sparse
+from spikefast._runtime.extras import require
 from spikefast._runtime.text import some_of
 
 
@@ -24,9 +25,10 @@ def named_columns(given: Any, data: Dataset) -> dict[Any, NDArray[Any]]:
 
 def match_rows(frame: Any, sample_names: Any, what: str = "covariates") -> Any:
     """Rows go by name. They go by position only if one side has no names but its row numbers."""
-    if sample_names is None or sample_names.equals(frame.index):
+    if sample_names is None or np.array_equal(sample_names, frame.index):
         return frame
-    rows, wanted = frame.index.astype(str), sample_names.astype(str)
+    pandas = require("pandas", extra="io")
+    rows, wanted = frame.index.astype(str), pandas.Index(sample_names).astype(str)
     row_numbers = [str(i) for i in range(len(wanted))]
     is_numbered = row_numbers in (list(rows), list(wanted))
     missing = wanted[~wanted.isin(rows)]

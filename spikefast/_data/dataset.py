@@ -86,10 +86,13 @@ class Dataset:
 
     @cached_property
     def preview(self) -> NDArray[Any]:
-        """Evenly spaced samples, half a tile's worth: enough to tell the kind of data."""
+        """Evenly spaced samples, about a tile's worth: enough to tell the kind of data."""
         n, d = self.shape
-        size = min(n, max(FEWEST_PREVIEWED, TILE_VALUES // 2 // d))
-        return self.rows(np.linspace(0, n - 1, size).astype(int))
+        size = max(FEWEST_PREVIEWED, TILE_VALUES // 2 // d)
+        stride = max(n // size, 1)
+        if isinstance(self.values, np.ndarray):
+            return self.values[::stride]  # no copy
+        return self.rows(np.arange(0, n, stride))
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -113,7 +116,7 @@ class Dataset:
 
     @cached_property
     def fingerprints(self) -> NDArray[Any]:
-        """A short row for each sample, equal to another's only if the samples are equal."""
+        """Rows that are equal only where the samples are: an array itself, or two sums of each."""
         if not (self.is_sparse or self.is_stored):
             return self.values
         # Two random sums stand for a row: equal rows give the same bits, and no others do.

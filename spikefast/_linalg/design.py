@@ -15,7 +15,8 @@ class Design:
     """P = I - QQ', where Q is an orthonormal basis of W times the columns."""
 
     columns: Floats
-    """Samples x independent columns: ones for the mean, if it is removed, and then covariates."""
+    """Samples x independent columns: ones if the mean is removed, the covariates, and last any
+    combinations of the samples that were found to be zero."""
     given_weights: Floats | None = None
 
     @classmethod

@@ -26,7 +26,7 @@ class Bulk(NamedTuple):
     scale: Any
     """What turns the remaining eigenvalues into that problem's."""
     mean: Any
-    """Of the noise variances, by Lemma 3.1."""
+    """Of the noise variances, by Choi and Marron's Lemma 3.1."""
     dispersion: Any
     """Their variance over their squared mean, likewise."""
 
@@ -116,7 +116,7 @@ class Spectrum:
         return self.n_samples - bool(self.centered) - self.n_covariates
 
     @property
-    def order(self) -> int:
+    def max_rank(self) -> int:
         """How many eigenvalues a matrix of this shape can have over zero."""
         return min(self.degrees_of_freedom, self.n_features)
 
@@ -127,7 +127,7 @@ class Spectrum:
     @property
     def resolution(self) -> float:
         """The share of the largest eigenvalue that double precision cannot tell from zero."""
-        return 8 * float(np.finfo(float).eps) * max(self.order, 32)
+        return 8 * float(np.finfo(float).eps) * max(self.max_rank, 32)
 
     @cached_property
     def rank(self) -> int:
@@ -135,9 +135,9 @@ class Spectrum:
         values = self.eigenvalues
         steep_falls = np.flatnonzero(values[1:] < PRINTED_ROUNDING * values[:-1]) + 1
         for rank in steep_falls.tolist():
-            if 2 * rank > self.order or self._is_flat(rank):
+            if 2 * rank > self.max_rank or self._is_flat(rank):
                 return rank
-        return self.order if self.rest_sum else int(np.count_nonzero(values))
+        return self.max_rank if self.rest_sum else int(np.count_nonzero(values))
 
     @cached_property
     def rank_deficit(self) -> int:
@@ -182,15 +182,17 @@ class Spectrum:
     def bulk(self, n_spikes: Any = 0) -> Bulk:
         """What remains once so many spikes are set aside, and the noise's first two moments.
 
-        It behaves as an (n - k) x (d - k) problem. With a_r = sum(l^r)/d and y = d/n, Lemma 3.1
-        gives the moments b_1 = a_1 and b_2 = (a_2 - y a_1^2)/(1 + 1/n).
+        It behaves as an (n - k) x (d - k) problem. With a_r = sum(l^r)/d and y = d/n, Choi and
+        Marron's Lemma 3.1 gives the moments b_1 = a_1 and b_2 = (a_2 - y a_1^2)/(1 + 1/n).
         """
         unit, sums, squares = self._sums_after
         whole_n, whole_d = self.size
         n = np.maximum(whole_n - n_spikes, 1)
         d = np.maximum(whole_d - n_spikes, 1)
         # A repeated sample adds to the sums as it does to their divisor. An empty one does not.
-        scale = self.degrees_of_freedom / n * whole_n / (whole_n + self._n_repeats)
+        distinct_share = whole_n / (whole_n + self._n_repeats)
+        to_own_divisor = self.degrees_of_freedom / n
+        scale = to_own_divisor * distinct_share
         mean = sums[n_spikes] * unit * scale / d
         dispersion = noise_dispersion(sums[n_spikes], squares[n_spikes], n, d)
         return Bulk(n, d, scale, mean, dispersion)
@@ -257,23 +259,23 @@ class Spectrum:
         slack = SINGLE_PRECISION_ROUNDING * max(values[0], 0)
         if values[-1] < -slack:
             raise ValueError(f"a covariance has no negative eigenvalues, but got {values[-1]:g}")
-        excess = values[self.order :]
+        excess = values[self.max_rank :]
         if len(values) > max(self.n_samples, self.n_features) or (excess > slack).any():
             raise ValueError(
                 f"too many eigenvalues: {self.n_samples} samples of {self.n_features} features, "
-                f"{'centred' if self.centered else 'uncentred'}, have at most {self.order} positive"
+                f"{'centred' if self.centered else 'uncentred'}, have at most {self.max_rank} positive"
             )
         # A negative value shows how large the rounding errors are.
         floor = max(self.resolution * values[0], -2 * values[-1])
-        return np.where(values > floor, values, 0.0)[: self.order]
+        return np.where(values > floor, values, 0.0)[: self.max_rank]
 
     def _padded(self, values: Floats) -> Floats:
-        if len(values) < FEWEST_GIVEN * self.order and values[-1] > 0:
+        if len(values) < FEWEST_GIVEN * self.max_rank and values[-1] > 0:
             raise ValueError(
-                f"the spectrum looks truncated: it has {len(values)} of {self.order} eigenvalues. "
+                f"the spectrum looks truncated: it has {len(values)} of {self.max_rank} eigenvalues. "
                 "Give them all, with any zeros, or add rest_sum and rest_square_sum"
             )
-        return np.pad(values, (0, self.order - len(values)))
+        return np.pad(values, (0, self.max_rank - len(values)))
 
     def _check_rest(self, values: Floats) -> None:
         if self.rest_sum is None or self.rest_square_sum is None:
@@ -282,7 +284,7 @@ class Spectrum:
             return
         total = check_positive("rest_sum", self.rest_sum)
         typical = check_positive("rest_square_sum", self.rest_square_sum) / total
-        n_rest = self.order - len(values)
+        n_rest = self.max_rank - len(values)
         if not (total <= 1.01 * typical * n_rest and typical <= 1.01 * values[-1]):
             raise ValueError(
                 f"rest_sum and rest_square_sum do not fit {n_rest} eigenvalues "

@@ -83,13 +83,15 @@ class LinearModel:
     def _with_own_features(self, data: Dataset) -> Dataset:
         """The fitted features in their order, by name if both sides have names."""
         names, own = data.feature_names, self.feature_names
-        if names is not None and own is not None and not names.equals(own):
+        if names is not None and own is not None and not np.array_equal(names, own):
             complaint = "the new samples must have the same features, but"
-            if not names.is_unique:
+            places = {name: j for j, name in enumerate(names.tolist())}
+            if len(places) < len(names):
                 raise ValueError(f"{complaint} some are repeated")
-            if len(missing := own[~own.isin(names)]):
+            if missing := [name for name in own.tolist() if name not in places]:
                 raise ValueError(f"{complaint} {missing[0]!r} is missing")
-            data = replace(data, values=data.values[:, names.get_indexer(own)], feature_names=own)
+            order = [places[name] for name in own.tolist()]
+            data = replace(data, values=data.values[:, order], feature_names=own)
         if data.shape[1] != len(self.mean):
             raise ValueError(
                 f"the new samples must have {len(self.mean):,} features, not {data.shape[1]:,}"

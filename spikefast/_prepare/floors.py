@@ -22,9 +22,10 @@ def noise_floor(operator: Operator) -> float:
 
 
 def _rare_events_edge(operator: Operator) -> float:
-    """The variance of a feature with a few events scatters far more than a Gaussian one's.
+    """The largest noise eigenvalue if features that are seldom nonzero hold most of the variance.
 
-    So the edge is that of the variances as they fell, leaving out any over every such feature's.
+    The variance of such a feature scatters far more than a Gaussian one's. So this is the edge for
+    the variances as they fell, with none taken as over the largest rare feature's.
     """
     n = operator.shape[0]
     is_rare = operator.transformed.moments.n_nonzero < min(RARE_SHARE * n, FEW_EVENTS)
@@ -39,9 +40,10 @@ def _rare_events_edge(operator: Operator) -> float:
 
 
 def _overlap_edge(operator: Operator) -> float:
-    """Noise that carries over from each feature to the next makes a staircase of eigenvalues.
+    """The largest eigenvalue of noise that carries over from each feature to the next, or 0.
 
-    It shows in the differences between neighbouring features, which smooth signal hardly moves.
+    Such noise makes a staircase of eigenvalues. It shows in the differences between neighbouring
+    features, which smooth signal hardly moves. Features that were scaled are not looked at.
     """
     n, d = operator.shape
     if not FEWEST_FEATURES <= d <= MOST_FEATURES or (operator.scales != 1).any():

@@ -23,10 +23,10 @@ FEWEST_SEEN = 3  # a gene with reads in fewer samples could only make those samp
 
 
 class LogNormalize(Transform):
-    """A few large genes move a library's size, so each sample's p does not come from that.
+    """t(x, p), with each sample's p the one at which its logs add up to the median sample's sum.
 
-    It is the p at which the sample's logs add up to the median sample's sum. Depths come from all
-    genes, masked or not.
+    That is steadier than the library's size, which a few large genes can move. Depths come from
+    all genes, masked or not.
     """
 
     name = "log-normalize"
@@ -52,6 +52,7 @@ class LogNormalize(Transform):
         return logs
 
     def apply(self, data: Dataset) -> Transformed:
+        assert self.depths is None, "the user's depths are those of the fitted samples alone"
         check_counts(data)
         return self._at_log_total(data)
 

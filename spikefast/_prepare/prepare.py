@@ -63,7 +63,7 @@ class Prepared:
 
 
 def prepare(data: Dataset, preparation: Preparation) -> Prepared:
-    """Fit each step in turn. The result is an operator: no copy of the data is made."""
+    """Fit each step in turn. The data are not copied, except to single precision for Lanczos."""
     refuse_too_large(data)
     design = Design.of_mean(data.shape[0], preparation.center)
     covariates = None

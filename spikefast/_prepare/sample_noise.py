@@ -12,6 +12,7 @@ from scipy import special
 
 from spikefast._linalg.decomposition import DIRECT_ORDER, Decomposition, Sketch
 from spikefast._linalg.design import Design
+from spikefast._linalg.operator import Operator
 from spikefast._linalg.spectrum import PRINTED_ROUNDING
 from spikefast._runtime.arrays import Floats, Mask
 
@@ -63,8 +64,7 @@ def equalize_samples(plain: Decomposition, wanted: bool) -> tuple[Decomposition,
         used = np.maximum(variances, least)
         current = current.with_design(Design(columns, used**-0.5))
         levels = _noise_levels(current, is_left_quiet=variances < least)
-        variances = used * levels.variances
-        variances /= np.median(variances)
+        variances = _relative(used * levels.variances)
         if not levels.matter:
             break
     return current, np.sqrt(variances)
@@ -74,57 +74,92 @@ def _noise_levels(decomposition: Decomposition, is_left_quiet: Mask | None = Non
     """Each sample's noise variance, and whether they differ. Quiet ones may be left out of that."""
     operator = decomposition.operator
     n = operator.shape[0]
-    df = n - operator.design.rank
     n_features = int(np.count_nonzero(~operator.is_zero))
-    n_off_diagonal = df * (df + 1) // 2 - n  # the free entries of G, beyond its diagonal
-    if n_off_diagonal < 2 or n_features < FEWEST_FEATURES or decomposition.max_rank < 2:
+    if _n_off_diagonal(operator) < 2 or n_features < FEWEST_FEATURES or decomposition.max_rank < 2:
         return NoiseLevels(np.ones(n))
     sketch = decomposition.sketch()
     if not sketch.weights @ sketch.nodes > 1e-9 * decomposition.trace:  # there is no noise
         return NoiseLevels(np.ones(n))
+    noise = _noise_gram(decomposition, sketch, n_features)
+    variances = np.ones(n)
+    variances[noise.is_known] = _relative(noise.variances[noise.is_known])
+    is_tested = noise.is_known if is_left_quiet is None else noise.is_known & ~is_left_quiet
+    return NoiseLevels(variances, *_test_levels(noise, is_tested, operator))
+
+
+def _relative(variances: Floats) -> Floats:
+    """Over their median, or over a share of their mean if most samples are empty."""
+    return variances.clip(0) / max(np.median(variances), QUIETEST * variances.mean())
+
+
+class _NoiseGram(NamedTuple):
+    """G with its signal taken out, in an arbitrary unit."""
+
+    diagonal: Floats
+    variances: Floats
+    """The diagonal, but with a component that is one sample's own kept as that sample's noise."""
+    is_known: Mask
+    """False for a sample that the design fits exactly."""
+    eigenvalues: Floats
+    multiplicities: Floats
+
+
+def _noise_gram(decomposition: Decomposition, sketch: Sketch, n_features: int) -> _NoiseGram:
+    design = decomposition.operator.design
+    df = len(design.columns) - design.rank
     unit = sketch.leading[-1]
     sketch = sketch._replace(leading=sketch.leading / unit, nodes=sketch.nodes / unit)
 
-    # The design takes its leverage from each sample, and leaves nothing of one that it fits.
-    left_over = 1 - np.square(operator.design.basis).sum(axis=1)
+    # The design takes its leverage from each sample.
+    left_over = 1 - np.square(design.basis).sum(axis=1)
     is_known = left_over > 1e-6
     left_over[~is_known] = 1
     shares = np.square(sketch.vectors, out=sketch.vectors)
     shares /= left_over[:, None]
-    diagonal = decomposition.sample_squares / unit / left_over
-    leading_noise = _without_signal(sketch, df, n_features)
-    noise_diagonal = diagonal - shares @ (sketch.leading - leading_noise)
-    levels = noise_diagonal.copy()
-    for sample, own_size in _own_components(shares, sketch.leading, df):
-        levels[sample] = diagonal[sample] - shares[sample] @ (sketch.leading - own_size).clip(0)
-    levels = levels[is_known]
+    whole = decomposition.sample_squares / unit / left_over
 
-    # Were the samples alike, G would be the same in law under any rotation. Its diagonal would
-    # then scatter as its other entries do, which the spread of the eigenvalues gives: an F test.
+    leading = _without_signal(sketch, df, n_features)
+    diagonal = whole - shares @ (sketch.leading - leading)
+    variances = diagonal.copy()
+    for sample, own_size in _own_components(shares, sketch.leading, df):
+        variances[sample] = whole[sample] - shares[sample] @ (sketch.leading - own_size).clip(0)
     n_zeros = df - decomposition.max_rank
-    eigenvalues = np.concatenate([leading_noise, sketch.nodes, [0]])
-    multiplicities = np.concatenate([np.ones(len(leading_noise)), sketch.weights, [n_zeros]])
-    mean = multiplicities @ eigenvalues / df
-    spread = multiplicities @ np.square(eigenvalues - mean)
-    off_diagonal = max(spread - np.square(noise_diagonal[is_known] - mean).sum(), 1e-24 * df)
-    by_chance = off_diagonal / n_off_diagonal
+    eigenvalues = np.concatenate([leading, sketch.nodes, [0]])
+    multiplicities = np.concatenate([np.ones(len(leading)), sketch.weights, [n_zeros]])
+    return _NoiseGram(diagonal, variances, is_known, eigenvalues, multiplicities)
+
+
+def _test_levels(noise: _NoiseGram, is_tested: Mask, operator: Operator) -> tuple[bool, bool]:
+    """Whether the samples' noise differs by more than chance, and whether by enough to matter.
+
+    Were the samples alike, G would be the same in law under any rotation. Its diagonal would then
+    scatter as its other entries do, and their sum of squares is that of the eigenvalues about their
+    mean, less the diagonal's.
+    """
+    n = operator.shape[0]
+    df = n - operator.design.rank
+    mean = noise.multiplicities @ noise.eigenvalues / df
+    spread = noise.multiplicities @ np.square(noise.eigenvalues - mean)
+    off_diagonal = max(spread - np.square(noise.diagonal[noise.is_known] - mean).sum(), 1e-24 * df)
+    by_chance = off_diagonal / _n_off_diagonal(operator)
     if df < FEW_SAMPLES:  # too few entries to judge by, so ask what independent features would give
         feature_shares = operator.feature_variances / operator.feature_variances.sum()
         by_chance = min(by_chance, 2 * mean**2 * (feature_shares @ feature_shares))
-    is_tested = is_known if is_left_quiet is None else is_known & ~is_left_quiet
-    scatter = noise_diagonal[is_tested].var(ddof=1) if is_tested.sum() > 1 else 0.0
+    scatter = noise.diagonal[is_tested].var(ddof=1) if is_tested.sum() > 1 else 0.0
 
     # One sample makes a spike once its excess nears the spectrum's standard deviation.
-    significant_excess = -special.stdtrit(n_off_diagonal, LEVEL / n) * by_chance**0.5
-    has_outlier = levels.max() - mean > max(significant_excess, (off_diagonal / df) ** 0.5)
+    significant_excess = -special.stdtrit(_n_off_diagonal(operator), LEVEL / n) * by_chance**0.5
+    largest_excess = noise.variances[noise.is_known].max() - mean
+    if largest_excess > max(significant_excess, (off_diagonal / df) ** 0.5):
+        return True, True
+    return bool(scatter > LEAST_RATIO * by_chance), bool(n * scatter > HARMLESS * off_diagonal)
 
-    variances = np.ones(n)
-    variances[is_known] = levels.clip(0) / max(np.median(levels), QUIETEST * levels.mean())
-    return NoiseLevels(
-        variances,
-        differ=bool(has_outlier or scatter > LEAST_RATIO * by_chance),
-        matter=bool(has_outlier or n * scatter > HARMLESS * off_diagonal),
-    )
+
+def _n_off_diagonal(operator: Operator) -> int:
+    """The free entries of G, beyond its diagonal."""
+    n = operator.shape[0]
+    df = n - operator.design.rank
+    return df * (df + 1) // 2 - n
 
 
 def _own_components(shares: Floats, leading: Floats, df: int) -> list[tuple[int, float]]:

@@ -36,7 +36,11 @@ UNSEEN_ERROR = 0.02  # of the unseen eigenvalues' variance, at about two standar
 
 
 def count_by_gaps(spectrum: Spectrum, family: Family, options: CountOptions, limit: int) -> Verdict:
-    """Half of the spectrum is left to show the noise. `limit` caps the count, not the search."""
+    """The last stage whose gap rejects, or the size of a crowd if that is far larger.
+
+    No eigenvalue under the spectrum's `noise_floor` counts. Half of the spectrum is left untested,
+    to show the noise. `limit` caps the count, not the search.
+    """
     n, d = spectrum.size
     rank = min(spectrum.rank, n, d)
     values = spectrum.eigenvalues[:rank]
@@ -70,7 +74,9 @@ def count_by_gaps(spectrum: Spectrum, family: Family, options: CountOptions, lim
 
     n_shown = min(n_stages, max(count + FREE_REACH, nulls.n_sharpened))
     pvalues = nulls.pvalues((search.gaps * nulls.thresholds / required)[:n_shown])
-    if count:  # a spike that counts makes every larger eigenvalue count too
+    # A spike that counts makes every larger eigenvalue count too. So each gets the last one's
+    # threshold and p-value where those are lower. A crowd's p-value is only known to be under alpha.
+    if count:
         pvalues[:count] = np.minimum(pvalues[:count], min(pvalues[count - 1], options.alpha))
         thresholds[:count] = np.minimum(thresholds[:count], thresholds[count - 1])
     stages = stage_table(
@@ -106,9 +112,9 @@ def _settled_search(values: Floats, observed: Floats, floor: float, nulls: GapNu
         is_close = abs(tested / required - nulls.thresholds) < SETTLED * nulls.errors
         # Only the last rejection and the stages after it can change the count.
         unsettled = [
-            stage
-            for stage in np.flatnonzero(is_close).tolist()
-            if stage >= count - 1 and nulls.can_sharpen(stage)
+            index
+            for index in np.flatnonzero(is_close).tolist()
+            if index + 1 >= count and nulls.can_sharpen(index)
         ]
         if not unsettled:
             return search

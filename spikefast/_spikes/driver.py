@@ -1,4 +1,8 @@
-"""Hands a spectrum to the rule, and asks for more eigenvalues until none could change the count."""
+"""Hands a spectrum to the rule, and asks for more eigenvalues until none could change the count.
+
+Three things can be asked of Lanczos: more eigenvalues; a smaller `slack`, which is the relative
+error allowed in each; and more steps, which resolve the density of the unseen eigenvalues better.
+"""
 
 from dataclasses import replace
 
@@ -12,17 +16,16 @@ from spikefast._spikes.result import SpikeCount
 from spikefast._theory.family import Family
 from spikefast._theory.tracy_widom import relative_scale
 
-# Eigenvalues are first found to so many Tracy-Widom scales, which is under half of any threshold,
-# or in a huge matrix to this share. Only those that are then in doubt are found better.
-ROUGH, FINEST = 3, 0.004
+FIRST_SLACK_SCALES = 3  # of Tracy and Widom, which is under half of any threshold
+LEAST_FIRST_SLACK = 0.004  # in a huge matrix those scales are smaller than is worth reaching
 AFFORDABLE_ORDER = 10_000  # a whole spectrum then takes about a minute
-# In a larger one, a sign of spikes is followed only this far. With far more cells than genes, the
+# In a larger one, a suspected spike is followed only this far. With far more cells than genes, the
 # bulk takes the lumpy shape of the genes' own variances, and has dips that are no gaps.
-DEEPEST_SIGN = 800
+DEEPEST_SUSPECTED = 800
 
 
 def prepare_for(data: Dataset, preparation: Preparation, options: CountOptions) -> Prepared:
-    """The paper's rule puts no weights on the samples."""
+    """The data as this rule takes them: the paper's puts no weights on the samples."""
     if options.rule == "paper":
         preparation = replace(preparation, equalize=False)
     return prepare(data, preparation)
@@ -39,7 +42,7 @@ def count_prepared(prepared: Prepared, options: CountOptions) -> SpikeCount:
     spectra = Spectra(prepared)
     n_wanted, slack, n_steps = calibrated.LOOK_AHEAD, 0.0, 0
     if options.tests_gaps:
-        slack = max(ROUGH * relative_scale(*prepared.data.shape), FINEST)
+        slack = max(FIRST_SLACK_SCALES * relative_scale(*prepared.data.shape), LEAST_FIRST_SLACK)
         n_steps = truncation.FEWEST_STEPS
     while True:
         spectrum = spectra.at_least(n_wanted, slack, n_steps)
@@ -47,12 +50,12 @@ def count_prepared(prepared: Prepared, options: CountOptions) -> SpikeCount:
         n_known = len(spectrum.eigenvalues)
         n_needed = _n_needed(verdict, options)
         n_steps_needed = truncation.steps_needed(spectrum) if options.tests_gaps else 0
-        if verdict.doubt:  # the eigenvalues must be better
+        if verdict.doubt:  # an eigenvalue's error could change the count
             n_wanted = max(n_wanted, min(n_needed, n_known))
             slack = verdict.doubt / 2
         elif n_needed > n_known:  # there must be more of them
             n_wanted = n_needed
-        elif n_steps_needed > n_steps + 2:  # the unseen must be sharper, by enough to repay a round
+        elif n_steps_needed > n_steps + 2:  # fewer more would not repay another round
             n_steps = n_steps_needed
         else:
             return _finished(verdict, options, n_needed)
@@ -78,19 +81,19 @@ def _n_needed(verdict: Verdict, options: CountOptions) -> int:
     elif spectrum.n_exact_groups:
         furthest = spectrum.n_exact_groups
     else:
-        furthest = _furthest_sign(verdict)
-    return min(furthest + verdict.look_ahead, spectrum.order)
+        furthest = _last_suspected(verdict)
+    return min(furthest + verdict.look_ahead, spectrum.max_rank)
 
 
-def _furthest_sign(verdict: Verdict) -> int:
-    """The rank of the last eigenvalue that may be a spike, as far as it is affordable to look."""
+def _last_suspected(verdict: Verdict) -> int:
+    """The place of the last eigenvalue that may be a spike, as far as it is affordable to look."""
     spectrum, count = verdict.result.spectrum, verdict.result.n_spikes
-    signs = [*verdict.suspected, truncation.last_dip(spectrum)]
-    if spectrum.order > AFFORDABLE_ORDER:
-        signs = [] if verdict.needs_all else [rank for rank in signs if rank <= DEEPEST_SIGN]
+    suspected = [*verdict.suspected, truncation.last_dip(spectrum)]
+    if spectrum.max_rank > AFFORDABLE_ORDER:
+        suspected = [] if verdict.needs_all else [k for k in suspected if k <= DEEPEST_SUSPECTED]
     elif verdict.needs_all or truncation.may_hide_a_gap(spectrum):
-        return spectrum.order
-    furthest = max([count, *signs])
+        return spectrum.max_rank
+    furthest = max([count, *suspected])
     if furthest >= len(spectrum.eigenvalues):  # its place is only estimated, so look further
         furthest += furthest // 8
     return furthest

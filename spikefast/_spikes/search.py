@@ -13,8 +13,8 @@ FAR_FACTOR = 2.0  # ... to this many times the threshold ...
 ISOLATION = 4.0  # ... and to this many times the median of so many gaps after it
 N_LATER_GAPS = 7
 LATER_STAGES = log(3)  # all but the first are at a third of the level, as there are many
-MOST_EASED = log(5)  # spikes just above may raise a level by this factor at most
-N_ABOVE = 11  # spikes further up than this ease nothing
+MOST_REPULSION = log(5)  # spikes just above may raise a level by this factor at most
+N_ABOVE = 11  # spikes further up than this repel too little to matter
 # The gap's null law is much the same for all noise: its median, and the scale of its exponential
 # tail, are about these shares of its 99% point. Dividing a level by e adds TAIL to a threshold.
 MEDIAN, TAIL = 0.4, 0.13
@@ -63,11 +63,15 @@ def median_later_gaps(gaps: Floats) -> Floats:
 
 
 def level_factors(eigenvalues: Floats, gaps: Floats, thresholds: Floats, alpha: float) -> Floats:
-    """The factor on each threshold that moves it from `alpha` to its own stage's level."""
-    over_99_point = max(1 + TAIL * log(0.01 / alpha), 0.5)
-    log_level_ratios = _repulsion(eigenvalues, gaps, thresholds / over_99_point)
+    """The factor on each threshold that moves it from `alpha` to its own stage's level.
+
+    With an exponential tail, the threshold at the level a is t(0.01) (1 + TAIL log(0.01/a)). So
+    t(a)/t(alpha) = 1 - TAIL log(a/alpha)/r, where r = t(alpha)/t(0.01).
+    """
+    r = max(1 + TAIL * log(0.01 / alpha), 0.5)
+    log_level_ratios = _repulsion(eigenvalues, gaps, thresholds / r)
     log_level_ratios[1:] -= LATER_STAGES
-    return 1 - TAIL / over_99_point * log_level_ratios
+    return 1 - TAIL / r * log_level_ratios
 
 
 def _repulsion(eigenvalues: Floats, gaps: Floats, gaps_at_99: Floats) -> Floats:
@@ -86,4 +90,4 @@ def _repulsion(eigenvalues: Floats, gaps: Floats, gaps_at_99: Floats) -> Floats:
     heights = np.clip((above / followers - median) / (high - median), 1e-9, 1e9)
     log_factors = -np.log1p(-1 / heights.clip(1 + 1e-9)) / 2
     log_factors = np.minimum(log_factors, LATER_STAGES) * heights.clip(0, 1) ** 6
-    return np.minimum(log_factors.sum(axis=1), MOST_EASED)
+    return np.minimum(log_factors.sum(axis=1), MOST_REPULSION)

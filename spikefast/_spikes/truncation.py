@@ -16,7 +16,7 @@ DIP_SHARE, DIP_ERRORS = 0.9, 3  # a dip is under this share of the peak, by so m
 
 
 def last_dip(spectrum: Spectrum) -> int:
-    """The rank at which the unseen eigenvalues' density last dips, or 0. That of noise never does.
+    """The place at which the unseen eigenvalues' density last dips, or 0. That of noise never does.
 
     Lanczos resolves the density evenly in the angle whose cosine spans its nodes, to about pi over
     twice its steps. In that angle, noise grows steadily denser from its top to its middle.
@@ -34,8 +34,8 @@ def last_dip(spectrum: Spectrum) -> int:
     standard_errors = np.sqrt((peak + density) * 2 / WIDTH)
     is_dip = DIP_SHARE * peak - density > DIP_ERRORS * standard_errors
     n_before = np.append(0, np.cumsum(weights))[np.searchsorted(angles, grid)]
-    ranks = len(spectrum.eigenvalues) + n_before
-    return round(ranks[is_dip & (ranks < DEEPEST * min(spectrum.size))].max(initial=0))
+    places = len(spectrum.eigenvalues) + n_before
+    return round(places[is_dip & (places < DEEPEST * min(spectrum.size))].max(initial=0))
 
 
 def steps_needed(spectrum: Spectrum) -> int:
@@ -54,6 +54,6 @@ def _deepest_share(spectrum: Spectrum) -> float:
     if spectrum.unseen is None or not spectrum.rest_sum:
         return 1.0
     nodes, weights, _ = spectrum.unseen
-    ranks = len(spectrum.eigenvalues) + np.cumsum(weights) - weights
-    tested = nodes[ranks < DEEPEST * min(spectrum.size)]
+    places = len(spectrum.eigenvalues) + np.cumsum(weights) - weights
+    tested = nodes[places < DEEPEST * min(spectrum.size)]
     return float(tested[-1] / tested[0]) if tested.any() else 1.0

@@ -73,7 +73,7 @@ def test_the_estimated_errors_cover_the_true_ones():
     diagonal = np.linalg.eigvalsh(np.cov(noise(1500, 3000)))[::-1]
     solver = BlockLanczos(lambda v: diagonal[:, None] * v, noise(1500, 16), 1500, np.float32, 2)
     solver.run(12 * 16)
-    errors, true = solver.errors()[:24], 1 - solver.ritz()[0][:24] / diagonal[:24]
+    errors, true = solver.errors()[:24], 1 - solver.values()[:24] / diagonal[:24]
     assert errors.max() > true.max() / 2 > 1e-4
     assert (true < 2 * errors.max()).all()
     assert solver.n_converged(1.0) < 24 <= solver.n_converged(1.0, errors.max())
@@ -152,8 +152,8 @@ def test_more_eigenvalues_cost_only_the_further_steps():
     many = solver.n_converged(1.0)
     assert few < many
     assert len(calls) == 40
-    np.testing.assert_allclose(solver.ritz()[0][:many], diagonal[:many], rtol=2e-4)
-    assert solver.weights() @ solver.ritz()[0] ** 2 == pytest.approx(diagonal @ diagonal, rel=0.05)
+    np.testing.assert_allclose(solver.values()[:many], diagonal[:many], rtol=2e-4)
+    assert solver.weights() @ solver.values() ** 2 == pytest.approx(diagonal @ diagonal, rel=0.05)
 
 
 @pytest.mark.parametrize("backend", [sf.kernels, sf.reference])
