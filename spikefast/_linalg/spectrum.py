@@ -263,7 +263,8 @@ class Spectrum:
         if len(values) > max(self.n_samples, self.n_features) or (excess > slack).any():
             raise ValueError(
                 f"too many eigenvalues: {self.n_samples} samples of {self.n_features} features, "
-                f"{'centred' if self.centered else 'uncentred'}, have at most {self.max_rank} positive"
+                f"{'centred' if self.centered else 'uncentred'}, "
+                f"have at most {self.max_rank} positive"
             )
         # A negative value shows how large the rounding errors are.
         floor = max(self.resolution * values[0], -2 * values[-1])
@@ -272,8 +273,8 @@ class Spectrum:
     def _padded(self, values: Floats) -> Floats:
         if len(values) < FEWEST_GIVEN * self.max_rank and values[-1] > 0:
             raise ValueError(
-                f"the spectrum looks truncated: it has {len(values)} of {self.max_rank} eigenvalues. "
-                "Give them all, with any zeros, or add rest_sum and rest_square_sum"
+                f"the spectrum looks truncated: it has {len(values)} of {self.max_rank} "
+                "eigenvalues. Give them all, with any zeros, or add rest_sum and rest_square_sum"
             )
         return np.pad(values, (0, self.max_rank - len(values)))
 

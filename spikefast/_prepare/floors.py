@@ -49,18 +49,21 @@ def _overlap_edge(operator: Operator) -> float:
     if not FEWEST_FEATURES <= d <= MOST_FEATURES or (operator.scales != 1).any():
         return 0.0
     for n_samples in FIRST_SAMPLES, min(MOST_SAMPLES, TILE_VALUES // d):
-        curves = _without_rough_spikes(operator, min(n, n_samples))
+        n_samples_read = min(n, n_samples)
+        curves = _without_rough_spikes(operator, n_samples_read)
         if not _is_smooth(curves):
             return 0.0
     covariances = _autocovariances(curves)
     if covariances is None:
         return 0.0
     # The covariance matrix's mean row sum is near its top eigenvalue. Sampling spreads the
-    # eigenvalues near that upward, as Marchenko and Pastur's law does, and they scatter by chance.
+    # eigenvalues near that upward, as Marchenko and Pastur's law does. It scatters by chance, and
+    # so does this estimate of it, which rests on fewer samples.
     top = 2 * covariances @ (1 - np.arange(len(covariances)) / d) - covariances[0]
     n_near_top = d * covariances[0] / top
     spread = (1 + (n_near_top / n) ** 0.5) ** 2
-    return float(top * spread * (1 + (2 / n) ** 0.5))
+    scatter = (2 / n_samples_read) ** 0.5
+    return float(top * spread * (1 + scatter))
 
 
 def _is_smooth(curves: Floats) -> bool:

@@ -75,7 +75,7 @@ def count_by_gaps(spectrum: Spectrum, family: Family, options: CountOptions, lim
     n_shown = min(n_stages, max(count + FREE_REACH, nulls.n_sharpened))
     pvalues = nulls.pvalues((search.gaps * nulls.thresholds / required)[:n_shown])
     # A spike that counts makes every larger eigenvalue count too. So each gets the last one's
-    # threshold and p-value where those are lower. A crowd's p-value is only known to be under alpha.
+    # threshold and p-value where those are lower. A crowd's p-value is given as alpha.
     if count:
         pvalues[:count] = np.minimum(pvalues[:count], min(pvalues[count - 1], options.alpha))
         thresholds[:count] = np.minimum(thresholds[:count], thresholds[count - 1])

@@ -1,4 +1,5 @@
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -139,3 +140,15 @@ def test_workers_change_no_bit_and_the_backends_agree(shape):
     assert np.array_equal(one.scores, three.scores)
     plain = sf.spectrum(data, backend="reference").eigenvalues[: one.n_components]
     np.testing.assert_allclose(one.explained_variance, plain, rtol=1e-4)
+
+
+def test_a_genes_coverage_is_matched_by_its_positions_and_samples():
+    depths = sf.simulate.coverage(30, 300, rng=0)
+    names = [f"s{i}" for i in range(30)]
+    gene = SimpleNamespace(depths=depths, positions=np.arange(300) + 1000, samples=names)
+    turned = SimpleNamespace(depths=depths[:, ::-1], positions=gene.positions[::-1], samples=names)
+    ages = pd.DataFrame({"age": np.arange(30.0)}, names)
+    result = sf.pca(gene, 2, covariates=ages[::-1])
+    np.testing.assert_allclose(result.scores, sf.pca(depths, 2, covariates=ages).scores)
+    projected = result.project(turned, covariates=ages, correct=False)
+    np.testing.assert_allclose(projected, result.scores, atol=1e-8)

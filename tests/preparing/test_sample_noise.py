@@ -45,15 +45,9 @@ def test_small_groups_are_not_taken_for_noisy_samples(sizes):
 def test_a_noisy_batch_counts_only_without_weights_and_loud_samples_are_named():
     frame = pd.DataFrame(normal(100, 5000)).add_prefix("s", axis=0)
     frame.iloc[:20] *= 1.3
-<<<<<<< HEAD
-    assert sf.count_spikes(frame).n_spikes == 0
-    assert sf.count_spikes(frame, equalize=False).n_spikes == 20
-    assert not sf.count_spikes(frame, rule="paper").spectrum.diagnostics.is_weighted
-=======
     assert sf.count_spikes(frame, alpha=STRICT).n_spikes == 0
     assert sf.count_spikes(frame, equalize=False, alpha=STRICT).n_spikes == 20
-    assert not sf.count_spikes(frame, rule="paper").spectrum.is_weighted
->>>>>>> tests
+    assert not sf.count_spikes(frame, rule="paper").spectrum.diagnostics.is_weighted
     frame.iloc[[40, 70]] *= np.repeat([[2], [50]], 5000, axis=1)
     result = sf.count_spikes(frame, alpha=STRICT)
     assert (result.n_spikes, result.noisy_samples) == (0, ("s70", "s40"))

@@ -46,7 +46,7 @@ def most_alarms(n_trials, rate=LEVEL):
 
 @pytest.mark.statistical
 def test_false_alarms_keep_to_their_level():
-    """The bound is 9 of 250 for a wide case, 5 of 67 for a tall one, and 2.1% of all the trials."""
+    """The bound is 9 of 250 for a wide case, 5 of 67 for a tall one, and 2% of all the trials."""
     wide, tall = (40, 350), (500, 200)
     cases = [
         (rare_events, wide, 250),
@@ -55,6 +55,7 @@ def test_false_alarms_keep_to_their_level():
         (reads, wide, 250),
         (rare_events, tall, 67),
         (standardised_genotypes, tall, 67),
+        (autoregressive, tall, 67),
         (reads, tall, 67),
     ]
     all_alarms = all_trials = 0
@@ -66,15 +67,10 @@ def test_false_alarms_keep_to_their_level():
     assert all_alarms <= most_alarms(all_trials)
 
 
-@pytest.mark.parametrize(
-    ("draw", "shape", "n_trials", "known_rate"),
-    [(autoregressive, (500, 200), 60, 0.055), (standardised_genotypes, (200, 80), 200, 0.04)],
-)
 @pytest.mark.statistical
-def test_false_alarms_that_miss_their_level_get_no_worse(draw, shape, n_trials, known_rate):
-    alarms = count_false_alarms(draw, shape, n_trials)
-    assert alarms <= most_alarms(n_trials, known_rate)
-    pytest.xfail(f"about {known_rate:.1%} false alarms at alpha={LEVEL}; here {alarms}/{n_trials}")
+def test_standardised_singletons_in_a_few_samples_raise_few_alarms():
+    """Two singletons in one sample are one feature twice, so about 4% of these have a spike."""
+    assert count_false_alarms(standardised_genotypes, (200, 80), 200) <= most_alarms(200, 0.04)
 
 
 def test_events_so_rare_that_half_of_the_samples_have_none_can_be_counted():
