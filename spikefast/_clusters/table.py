@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +24,7 @@ class Table:
     data: Dataset
     """It may have left out copies of a sample."""
     transform: Transform
-    covariates: Any
+    covariates: Covariates | None
     is_tested: Mask
     """The genes that vary, and have enough reads."""
     depths: Floats
@@ -71,7 +70,10 @@ def make_table(data: Dataset, options: ClusterOptions) -> Table:
         raise ValueError('size_factors and embedding="log" are for counts, not continuous data')
     elif not is_tested.any():
         raise ValueError("no feature varies between samples")
-    table = Table(data, transform, options.covariates, is_tested, depths, np.arange(n))
+    covariates = None
+    if options.covariates is not None:
+        covariates = Covariates.fit(options.covariates, data, center=True)
+    table = Table(data, transform, covariates, is_tested, depths, np.arange(n))
     table = _without_copies(table, options.n_clusters or 1)
     if options.size_factors is not None:
         table = replace(table, transform=LogNormalize(table.depths))
@@ -123,7 +125,7 @@ def _without_copies(table: Table, n_clusters: int) -> Table:
         keys[members] = members[0]
     columns = np.empty((n, 0))
     if table.covariates is not None:  # copies that differ in these differ once they are removed
-        _, columns = Covariates.fit(table.covariates, table.data, center=True)
+        columns = table.covariates.columns
     _, firsts, set_of, sizes = np.unique(
         np.column_stack([keys, columns]),
         axis=0,
@@ -138,7 +140,7 @@ def _without_copies(table: Table, n_clusters: int) -> Table:
     return replace(
         table,
         data=table.data.select_samples(kept),
-        covariates=columns[kept] if columns.size else None,
+        covariates=None if table.covariates is None else table.covariates.select_samples(kept),
         depths=table.depths[kept],
         originals=np.searchsorted(kept, originals),
     )

@@ -2,7 +2,9 @@
 
 With X the transformed data, C the features' scales and D the design, the model is
 
-    X C = D effects + scores components + noise
+    X C = D effects + (residual scores) components + noise
+
+The scores that the user gets are the residual ones plus their share of the covariates.
 """
 
 from dataclasses import dataclass, replace
@@ -14,6 +16,7 @@ from spikefast._data.dataset import Dataset
 from spikefast._data.inputs import as_dataset
 from spikefast._linalg.design import Design
 from spikefast._linalg.operator import Operator
+from spikefast._pca.confounding import CovariateShare
 from spikefast._prepare.covariates import Covariates
 from spikefast._prepare.prepare import Prepared
 from spikefast._prepare.transforms import Transform
@@ -35,28 +38,35 @@ class LinearModel:
     effects: Floats
     """Design columns x features."""
     components: Floats
+    share: CovariateShare | None
     context: Context
 
     @classmethod
-    def fit(cls, prepared: Prepared, components: Floats) -> "LinearModel":
+    def fit(
+        cls, prepared: Prepared, components: Floats, share: CovariateShare | None
+    ) -> "LinearModel":
         operator = prepared.operator
-        effects = _design_effects(prepared)
         return cls(
             transform=prepared.transform,
             covariates=prepared.covariates,
             centered=operator.centered,
             feature_names=prepared.data.feature_names,
-            mean=_weighted_means(operator, effects),
+            mean=_weighted_means(operator, prepared.effects),
             scales=operator.scales,
-            effects=effects,
+            effects=prepared.effects,
             components=components,
+            share=share,
             context=prepared.data.context,
         )
 
-    def scores(self, data: Any, covariates: Any) -> Floats:
-        """(X C - D effects) components', for new samples."""
+    def scores(self, data: Any, covariates: Any, inflation: Floats | float = 1.0) -> Floats:
+        """(X C - D effects) components' times the inflation, plus the covariates' share."""
         scaled, design = self._prepare(data, covariates)
-        return scaled.times(self.components.T) - design @ (self.effects @ self.components.T)
+        scores = scaled.times(self.components.T) - design @ (self.effects @ self.components.T)
+        scores *= inflation
+        if self.share is not None:
+            scores += self.share.of(design[:, int(self.centered) :])
+        return scores
 
     def residuals(self, data: Any, covariates: Any) -> Floats:
         """X C - D effects for new samples, as a dense array."""
@@ -97,22 +107,6 @@ class LinearModel:
                 f"the new samples must have {len(self.mean):,} features, not {data.shape[1]:,}"
             )
         return data
-
-
-def _design_effects(prepared: Prepared) -> Floats:
-    """The weighted least-squares coefficients of X C on the mean and the covariates."""
-    operator, design = prepared.operator, prepared.operator.design
-    n_columns = operator.centered + prepared.n_covariates
-    if n_columns == 0:
-        return np.empty((0, operator.shape[1]))
-    if prepared.n_covariates == 0 and not design.is_weighted:
-        return (operator.transformed.moments.means * operator.scales)[None]
-    inverse: Any = np.linalg.pinv(design.weigh(design.columns))[:n_columns]
-    float32 = prepared.decomposition.float32
-    effects = operator.scaled.transposed_times(design.weigh(inverse.T), float32).T
-    if operator.centered:
-        effects[0] += operator.scaled.shifted.origin * operator.scales
-    return effects
 
 
 def _weighted_means(operator: Operator, effects: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from spikefast._data.inputs import as_dataset
 from spikefast._linalg.spectrum import Spectrum
+from spikefast._pca.confounding import covariate_share
 from spikefast._pca.model import LinearModel
 from spikefast._pca.result import PrincipalComponents
 from spikefast._pca.shrinkage import shrinkage
@@ -105,10 +106,21 @@ def fit_components(
 def _result(prepared: Prepared, count: SpikeCount, n_components: int | None) -> PrincipalComponents:
     operator = prepared.operator
     size = count.n_spikes if n_components is None else n_components
-    squares, left, right = prepared.decomposition.components(size)
-    model = LinearModel.fit(prepared, frozen(np.ascontiguousarray(right.T)))
+    # The covariates' share is found from every spike, so that it does not hang on `size`.
+    n_found = size if prepared.covariates is None else max(size, count.n_spikes)
+    found = prepared.decomposition.components(n_found)
+    squares = found.squares[:size]
     # A = U diag(s) V', so U diag(s) holds the scores of the weighted samples.
-    scores = left * np.sqrt(squares) / operator.design.weights[:, None]
+    scores = found.left[:, :size] * np.sqrt(squares) / operator.design.weights[:, None]
+    share = None
+    if prepared.covariates is not None:
+        inflation = shrinkage(count.spectrum, count.n_spikes_range[1], n_found).inflation
+        share = covariate_share(
+            operator, prepared.covariates, prepared.covariate_effects, found, inflation
+        )
+        share = share._replace(slopes=share.slopes[:, :size])
+        scores += share.of(prepared.covariates.columns)
+    model = LinearModel.fit(prepared, frozen(np.ascontiguousarray(found.right[:, :size].T)), share)
     return PrincipalComponents(
         scores=frozen(scores),
         components=model.components,

@@ -119,8 +119,7 @@ class PrincipalComponents:
             Samples x components.
         """
         with self._model.context.active():
-            scores = self._model.scores(data, covariates)
-        return scores * self._shrinkage.inflation if correct else scores
+            return self._model.scores(data, covariates, self._shrinkage.inflation if correct else 1)
 
     def to_frame(self) -> "pandas.DataFrame":
         """The scores, with the samples' names and the columns PC1, PC2 and so on."""

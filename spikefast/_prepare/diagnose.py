@@ -26,7 +26,7 @@ def diagnose(prepared: Prepared, empty: Ints, duplicated: list[Ints]) -> Diagnos
         settings={
             "center": prepared.preparation.center,
             "transform": prepared.transform.name,
-            "covariates": prepared.preparation.covariates,
+            "covariates": None if prepared.covariates is None else prepared.covariates.given,
             "equalize": prepared.preparation.equalize,
         },
         notes=_notes(prepared, noisy),
@@ -44,6 +44,11 @@ def _notes(prepared: Prepared, noisy: tuple[Any, ...]) -> tuple[str, ...]:
         notes.append(
             f"The covariates were removed, which took {prepared.n_covariates:,} of the dimensions."
         )
+        if prepared.covariates.confounded:
+            notes.append(
+                "These covariates coincide, wholly or in part, so their effects cannot be told "
+                f"apart: {some_of(prepared.covariates.confounded)}."
+            )
     if prepared.operator.design.is_weighted:
         noise = prepared.sample_noise
         notes.append(

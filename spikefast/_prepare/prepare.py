@@ -1,6 +1,7 @@
 """The one place that prepares a matrix: its transform, its covariates, and equal noise."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class Preparation:
     transform: TransformName | Transform = "auto"
     """A name, or a transform that the caller has already chosen."""
     covariates: Any = None
+    """As the user gave them, or already fitted."""
     equalize: bool = True
 
     def __post_init__(self) -> None:
@@ -56,6 +58,27 @@ class Prepared:
         """How many columns of the design the covariates take."""
         return 0 if self.covariates is None else len(self.covariates.kept)
 
+    @cached_property
+    def effects(self) -> Floats:
+        """The weighted least-squares coefficients of X C on the mean and the covariates."""
+        operator, design = self.operator, self.operator.design
+        n_columns = operator.centered + self.n_covariates
+        if n_columns == 0:
+            return np.empty((0, operator.shape[1]))
+        if self.n_covariates == 0 and not design.is_weighted:
+            return (operator.transformed.moments.means * operator.scales)[None]
+        inverse: Any = np.linalg.pinv(design.weigh(design.columns))[:n_columns]
+        float32 = self.decomposition.float32
+        effects = operator.scaled.transposed_times(design.weigh(inverse.T), float32).T
+        if operator.centered:
+            effects[0] += operator.scaled.shifted.origin * operator.scales
+        return effects
+
+    @property
+    def covariate_effects(self) -> Floats:
+        """The covariates' columns x features."""
+        return self.effects[int(self.preparation.center) :]
+
     @property
     def degrees_of_freedom(self) -> int:
         """The divisor of the covariance."""
@@ -66,10 +89,11 @@ def prepare(data: Dataset, preparation: Preparation) -> Prepared:
     """Fit each step in turn. The data are not copied, except to single precision for Lanczos."""
     refuse_too_large(data)
     design = Design.of_mean(data.shape[0], preparation.center)
-    covariates = None
-    if preparation.covariates is not None:
-        covariates, columns = Covariates.fit(preparation.covariates, data, preparation.center)
-        design = Design(np.hstack([design.columns, columns]))
+    covariates = preparation.covariates
+    if covariates is not None:
+        if not isinstance(covariates, Covariates):
+            covariates = Covariates.fit(covariates, data, preparation.center)
+        design = Design(np.hstack([design.columns, covariates.columns]))
 
     transform = preparation.transform
     if not isinstance(transform, Transform):

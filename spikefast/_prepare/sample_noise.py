@@ -64,7 +64,8 @@ def equalize_samples(plain: Decomposition, wanted: bool) -> tuple[Decomposition,
         used = np.maximum(variances, least)
         current = current.with_design(Design(columns, used**-0.5))
         levels = _noise_levels(current, is_left_quiet=variances < least)
-        variances = _relative(used * levels.variances)
+        variances = used * levels.variances
+        variances /= np.median(used * np.maximum(levels.variances, QUIETEST))
         if not levels.matter:
             break
     return current, np.sqrt(variances)
@@ -82,14 +83,10 @@ def _noise_levels(decomposition: Decomposition, is_left_quiet: Mask | None = Non
         return NoiseLevels(np.ones(n))
     noise = _noise_gram(decomposition, sketch, n_features)
     variances = np.ones(n)
-    variances[noise.is_known] = _relative(noise.variances[noise.is_known])
+    known = noise.variances[noise.is_known]
+    variances[noise.is_known] = known.clip(0) / max(np.median(known), QUIETEST * known.mean())
     is_tested = noise.is_known if is_left_quiet is None else noise.is_known & ~is_left_quiet
     return NoiseLevels(variances, *_test_levels(noise, is_tested, operator))
-
-
-def _relative(variances: Floats) -> Floats:
-    """Over their median, or over a share of their mean if most samples are empty."""
-    return variances.clip(0) / max(np.median(variances), QUIETEST * variances.mean())
 
 
 class _NoiseGram(NamedTuple):
