@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._data.dataset import Dataset
+from spikefast._runtime.arrays import Mask
 from spikefast._runtime.chunk import is_sparse
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import some_of
@@ -14,13 +15,41 @@ from spikefast._runtime.text import some_of
 
 def named_columns(given: Any, data: Dataset) -> dict[Any, NDArray[Any]]:
     """Each covariate's values in the samples' order: floats, or text for a factor."""
-    n = data.shape[0]
     if names := _names_in_obs(given, data):
         given = _from_obs(names, data)
-    columns = _split_into_columns(given, data)
-    if not columns or any(len(column) != n for column in columns.values()):
-        raise ValueError(f"covariates must have a column, and one row for each of the {n} samples")
+    columns = columns_by_sample(given, data.shape[0], data.sample_names)
     return {name: _checked(name, column, data) for name, column in columns.items()}
+
+
+def columns_by_sample(
+    given: Any, n_samples: int, sample_names: Any, what: str = "covariates"
+) -> dict[Any, Any]:
+    """A table's columns in the samples' order, with their values as they were given."""
+    columns = _split_into_columns(in_memory(given), sample_names, what)
+    if not columns or any(len(column) != n_samples for column in columns.values()):
+        raise ValueError(
+            f"{what} must have a column, and one row for each of the {n_samples} samples"
+        )
+    return columns
+
+
+def known_values(name: Any, column: Any) -> tuple[NDArray[Any], Mask]:
+    """A column's values, as floats or text, and which samples they belong to.
+
+    Missing values, infinities and blank text are left out.
+    """
+    is_known = ~_is_missing(name, column)
+    values = _as_floats_or_text(name, column[is_known])
+    is_text = values.dtype.kind == "U"
+    is_valid = np.char.strip(values) != "" if is_text else np.isfinite(values)
+    is_known[is_known] = is_valid
+    return values[is_valid], is_known
+
+
+def in_memory(table: Any) -> Any:
+    """A DataFrame for the lazy `obs` of `anndata.experimental.read_lazy`. Others stay as given."""
+    is_lazy_table = hasattr(table, "iloc") and hasattr(type(table), "to_memory")
+    return table.to_memory() if is_lazy_table else table
 
 
 def match_rows(frame: Any, sample_names: Any, what: str = "covariates") -> Any:
@@ -57,7 +86,7 @@ def _names_in_obs(given: Any, data: Dataset) -> list[str]:
         return [given]
     if not (isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)):
         return []
-    known = () if data.annotations is None else data.annotations
+    known = () if data.annotations is None else data.annotations.columns
     are_columns = len(set(given)) == len(given) and all(name in known for name in given)
     return list(given) if are_columns or len(given) != data.shape[0] else []
 
@@ -68,39 +97,35 @@ def _from_obs(names: list[str], data: Dataset) -> Any:
             f"covariates must have one row for each of the {data.shape[0]} samples. They can be "
             "names only for an AnnData"
         )
-    if missing := [name for name in names if name not in data.annotations]:
+    if missing := [name for name in names if name not in data.annotations.columns]:
         raise ValueError(f"the covariate {missing[0]!r} is not a column of adata.obs")
-    return data.annotations[names]
+    return in_memory(data.annotations[names])
 
 
-def _split_into_columns(given: Any, data: Dataset) -> dict[Any, Any]:
+def _split_into_columns(given: Any, sample_names: Any, what: str) -> dict[Any, Any]:
     """A DataFrame, Series, record array, Categorical, array or list, by name or by position."""
     if hasattr(given, "iloc"):
-        frame = match_rows(given.to_frame() if given.ndim == 1 else given, data.sample_names)
+        frame = match_rows(given.to_frame() if given.ndim == 1 else given, sample_names, what)
         if not frame.columns.is_unique:
-            raise ValueError("two covariates have the same name")
+            raise ValueError(f"two {what} have the same name")
         return dict(frame.items())
     if isinstance(given, Mapping) or is_sparse(given):
-        raise TypeError(f"covariates must be an array or a DataFrame, not a {type(given).__name__}")
+        raise TypeError(f"{what} must be an array or a DataFrame, not a {type(given).__name__}")
     if hasattr(given, "categories"):
         return {0: given}
     table = np.asarray(given, dtype=None if hasattr(given, "dtype") else object)
     if table.dtype.names:
         return {name: np.atleast_1d(given[name]) for name in table.dtype.names}
     if table.ndim not in (1, 2):
-        raise ValueError(f"covariates must be samples x covariates, not of shape {table.shape}")
+        raise ValueError(f"{what} must be samples x {what}, not of shape {table.shape}")
     return dict(enumerate(table.T)) if table.ndim == 2 else {0: table}
 
 
 def _checked(name: Any, column: Any, data: Dataset) -> NDArray[Any]:
     """One covariate, with no missing value."""
-    is_missing = _is_missing(name, column)
-    if not is_missing.any():
-        values = _as_floats_or_text(name, column)
-        is_text = values.dtype.kind == "U"
-        is_missing = np.char.strip(values) == "" if is_text else ~np.isfinite(values)
-    if is_missing.any():
-        sample = data.sample(int(np.argmax(is_missing)))
+    values, is_known = known_values(name, column)
+    if not is_known.all():
+        sample = data.sample(int(np.argmin(is_known)))
         raise ValueError(f"the covariate {name!r} is missing or infinite for sample {sample!r}")
     return values
 
