@@ -1,14 +1,17 @@
 """The result of `pca`."""
 
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from spikefast._pca.associations import association_table, read_variables
 from spikefast._pca.model import LinearModel
 from spikefast._pca.shrinkage import Shrinkage
-from spikefast._runtime.arrays import Floats
-from spikefast._runtime.checks import check_dense_size
+from spikefast._pca.top_features import top_feature_table
+from spikefast._runtime.arrays import Floats, Records
+from spikefast._runtime.checks import check_count, check_dense_size
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import plural, some_of
 from spikefast._spikes.result import SpikeCount
@@ -83,7 +86,9 @@ class PrincipalComponents:
     def reliability(self) -> Floats:
         """For each component, the expected squared correlation of its scores with the true ones.
 
-        It is 0 for a component that cannot be told from noise.
+        It is 0 for noise: a component past the high end of `count.n_spikes_range`. One that is
+        past the count but within that range is uncertain, and has the reliability that it would
+        have as signal.
         """
         return self._shrinkage.reliability
 
@@ -122,6 +127,71 @@ class PrincipalComponents:
             scores = self._model.scores(data, covariates)
         return scores * self._shrinkage.inflation if correct else scores
 
+    def associations(self, samples: Any) -> Records:
+        """Measure how much of each component each known variable explains.
+
+        Parameters
+        ----------
+        samples
+            A DataFrame such as `adata.obs`, a Series, an array or a list, with a row for each
+            sample. Named rows go by name. Text and categories are factors. Numbers, booleans and
+            dates are fitted by a line. Each variable uses the samples that have a value.
+
+        Returns
+        -------
+        recarray
+            A row for each `component` (from 1) and `variable`. `r2` is the share of the scores'
+            variance that the variable explains on its own. `pvalue` is from the test of Pearson's
+            correlation or from one-way ANOVA, and is not adjusted for the number of tests.
+
+        Warns
+        -----
+        UserWarning
+            If a column is left out because it cannot be tested, as with a constant or an id.
+
+        See Also
+        --------
+        spikefast.plot.associations : The heatmap of this table.
+
+        Examples
+        --------
+        >>> import spikefast as sf
+        >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, fold_change=20, rng=0)
+        >>> table = sf.pca(counts, 2).associations(truth.astype(str))
+        >>> print(table.component, table.r2 > 0.9)
+        [1 2] [ True False]
+        """
+        variables, note = read_variables(samples, len(self.scores), self.sample_names)
+        if note:
+            warnings.warn(note, stacklevel=2)
+        return association_table(self.scores, variables)
+
+    def top_features(self, n: int = 20) -> Records:
+        """List the features that each component moves most.
+
+        Parameters
+        ----------
+        n
+            How many for each component. With fewer features than that, all are listed, except
+            those that the analysis left out, whose scale is 0.
+
+        Returns
+        -------
+        recarray
+            Each `component` (from 1) has its rows together, the largest effect first. `feature` is
+            a name, or else a position. `effect` is the change in the feature's transformed value
+            when the score rises by one standard deviation.
+
+        Examples
+        --------
+        >>> import spikefast as sf
+        >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
+        >>> print(sf.pca(data).top_features(3).component)
+        [1 1 1 2 2 2]
+        """
+        n = check_count("n", n)
+        return top_feature_table(self.scores, self.components, self.scales, self.feature_names, n)
+
     def to_frame(self) -> "pandas.DataFrame":
         """The scores, with the samples' names and the columns PC1, PC2 and so on."""
         names = [f"PC{k + 1}" for k in range(self.n_components)]
@@ -139,12 +209,19 @@ class PrincipalComponents:
 
         return scores(self, color, shape, ax=ax)
 
+    def _describe(self, k: int) -> str:
+        """The summary's line for the component at position k."""
+        line = f"  PC{k + 1}: {self.explained_variance_ratio[k]:.1%} of the variance"
+        reliability = f"reliability {self.reliability[k]:.2f}"
+        standing = self.count._standing(k)
+        if standing == "uncertain":
+            return f"{line}, uncertain ({reliability} if it is signal)"
+        if standing == "noise":
+            return f"{line}, noise ({reliability})"
+        return f"{line}, {reliability}"
+
     def __repr__(self) -> str:
-        pairs = zip(self.explained_variance_ratio, self.reliability, strict=True)
-        rows = [
-            f"  PC{k}: {share:.1%} of the variance, reliability {trust:.2f}"
-            for k, (share, trust) in enumerate(pairs, 1)
-        ]
+        rows = [self._describe(k) for k in range(self.n_components)]
         lines = [
             plural(self.n_components, "principal component"),
             some_of(rows, "\n"),

@@ -75,6 +75,12 @@ class SpikeCount:
         counts = self.n_spikes, *self.alternatives
         return min(counts), max(counts)
 
+    def _standing(self, k: int) -> str:
+        """What summaries and plots call the component at position k."""
+        if k < self.n_spikes:
+            return "signal"
+        return "uncertain" if k < self.n_spikes_range[1] else "noise"
+
     @cached_property
     def population_spikes(self) -> Floats:
         """The spikes' variances without the upward bias that noise gives them: psi inverted."""
