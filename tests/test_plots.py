@@ -28,8 +28,9 @@ def line(ax, label):
 
 def test_the_scree_plot_shows_spikes_and_thresholds(ax):
     assert COUNT.plot(ax) is ax
-    np.testing.assert_array_equal(line(ax, "Spikes").get_ydata(), COUNT.eigenvalues[:3])
-    np.testing.assert_array_equal(line(ax, "Threshold").get_ydata(), COUNT.stages.threshold)
+    percent = COUNT.eigenvalues.sum() / 100
+    np.testing.assert_allclose(line(ax, "Spikes").get_ydata(), COUNT.eigenvalues[:3] / percent)
+    np.testing.assert_allclose(line(ax, "Threshold").get_ydata(), COUNT.stages.threshold / percent)
 
 
 def test_the_score_plot_shows_shares_and_two_groupings(ax):

@@ -1,5 +1,6 @@
 """Plots, with matplotlib. Each draws on the axes given, or on new ones, and returns them."""
 
+from spikefast.plot._associations import associations
 from spikefast.plot._clusters import embedding, error_curve, hc_curve, residuals
 from spikefast.plot._curves import coverage
 from spikefast.plot._markers import markers
@@ -9,6 +10,7 @@ from spikefast.plot._scores import scores
 from spikefast.plot._spectra import comparison, count_histogram, histogram, scree
 
 __all__ = [
+    "associations",
     "comparison",
     "count_histogram",
     "coverage",

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from spikefast._pca.result import PrincipalComponents
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_count
+from spikefast.plot._point_names import name_points
 from spikefast.plot._style import BLUE, GREY, as_text, colours, labelled, legend
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 MARKERS = "o^sDvPX*<>ph"
 MOST_LEVELS = 60  # more than a legend can show
+MOST_NAMED = 30  # samples: the names of more would hide the points
 
 
 def scores(
@@ -26,6 +28,8 @@ def scores(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the samples on two components, with each one's share of the variance.
+
+    Up to 30 samples are labelled with their names, if the data had names.
 
     Parameters
     ----------
@@ -55,12 +59,16 @@ def scores(
         check_count("components", k, most=result.n_components) - 1
         for k in components[: result.n_components]
     ]
-    labels = [
-        f"PC{k + 1} ({result.explained_variance_ratio[k]:.1%} of the variance"
-        + (")" if k < result.count.n_spikes else ", noise)")
-        for k in shown
-    ]
+    labels = [_axis_label(result, k) for k in shown]
     return draw_samples(result.scores[:, shown], labels, color, shape, result.sample_names, ax)
+
+
+def _axis_label(result: PrincipalComponents, k: int) -> str:
+    share = f"{result.explained_variance_ratio[k]:.1%} of the variance"
+    standing = result.count._standing(k)
+    if standing == "signal":
+        return f"PC{k + 1} ({share})"
+    return f"PC{k + 1} ({share}, {standing})"
 
 
 def draw_samples(
@@ -107,6 +115,8 @@ def draw_samples(
         )
     if keys:
         legend(ax, handles=keys, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(keys) // 19)
+    if names is not None and n <= MOST_NAMED:
+        name_points(ax, points[:, :2], names)
     return ax
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spikefast._runtime.checks import check_count
+from spikefast._runtime.extras import require
 from spikefast._spikes.result import SpikeCount
 from spikefast._theory.describe import describe_law
 from spikefast._theory.law import NoiseLaw
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def scree(result: SpikeCount, *, n_shown: int | None = None, ax: "Axes | None" = None) -> "Axes":
-    """The leading eigenvalues on a log scale, with the threshold that each stage faced.
+    """Each leading component's share of the variance, and its threshold, on a log scale.
+
+    A component past the count but within `n_spikes_range` is marked as uncertain.
 
     Parameters
     ----------
@@ -38,20 +41,44 @@ def scree(result: SpikeCount, *, n_shown: int | None = None, ax: "Axes | None" =
     >>> data = sf.simulate.spiked_gaussian(60, 120, [40, 20], rng=0)
     >>> ax = sf.plot.scree(sf.count_spikes(data))
     """
-    ax = labelled(ax, "Component", "Eigenvalue")
+    ax = labelled(ax, "Component", "Share of the variance (%)")
     count = result.n_spikes
     n_shown = max(20, count + 10) if n_shown is None else check_count("n_shown", n_shown)
-    values = result.eigenvalues[: min(n_shown, result.spectrum.rank)]
-    ranks, stages = np.arange(1, len(values) + 1), result.stages[:n_shown]
+    to_percent = 100 / (result.spectrum.total or 1.0)
+    shares = result.eigenvalues[: min(n_shown, result.spectrum.rank)] * to_percent
+    ranks = np.arange(1, len(shares) + 1)
+    standings = np.array([result._standing(k) for k in range(len(shares))], str)
     size = 5.0 if n_shown <= 60 else 2.0
-    ax.plot(ranks[:count], values[:count], "o", color=VERMILION, ms=size, label=f"Spikes ({count})")
-    ax.plot(ranks[count:], values[count:], "o", color=GREY, mfc="none", ms=size, label="Noise")
-    ax.plot(stages["stage"], stages["threshold"], "_", color=BLUE, ms=2 * size, label="Threshold")
-    if len(values):
-        ax.set_yscale("log")
+    for standing, label, edge, face in (
+        ("signal", f"Spikes ({count})", VERMILION, VERMILION),
+        ("uncertain", "Uncertain", VERMILION, "none"),
+        ("noise", "Noise", GREY, "none"),
+    ):
+        here = standings == standing
+        if here.any() or standing != "uncertain":
+            ax.plot(ranks[here], shares[here], "o", color=edge, mfc=face, ms=size, label=label)
+    stages = result.stages[:n_shown]
+    thresholds = stages["threshold"] * to_percent
+    ax.plot(stages["stage"], thresholds, "_", color=BLUE, ms=2 * size, label="Threshold")
+    if len(shares):
+        _plain_log_scale(ax)
     ax.locator_params(axis="x", integer=True)
     legend(ax)
     return ax
+
+
+def _plain_log_scale(ax: "Axes") -> None:
+    """A logarithmic y axis that reads 0.5, 1, 2 and 5, and not as powers of ten."""
+    ticker = require("matplotlib.ticker", extra="plot")
+    ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    multiples = (1, 2, 5) if high < 1e4 * low else (1,)  # more would crowd the axis
+    if high < 10 * low:
+        ax.yaxis.set_major_locator(ticker.AutoLocator())
+    else:
+        ax.yaxis.set_major_locator(ticker.LogLocator(subs=multiples))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter(ticker.NullFormatter())
 
 
 def histogram(
