@@ -29,20 +29,15 @@ def run(options: Namespace) -> bool:
     outputs.write_table([header, *samples], options.out)
     if options.genes:
         genes = [
-            [matrix.feature(j), _short(result.pvalues[j]), bool(result.selected[j])]
+            [matrix.feature(j), outputs.short(result.pvalues[j]), bool(result.selected[j])]
             for j in result.ranking
         ]
         outputs.write_table([["gene", "pvalue", "selected"], *genes], options.genes)
     if options.markers:
-        markers = [list(map(_short, row)) for row in result.markers.tolist()]
-        outputs.write_table([result.markers.dtype.names or (), *markers], options.markers)
+        outputs.write_records(result.markers, options.markers)
     outputs.write_plot(result.plot, options.plot)
     if options.heatmap and not (result.markers.direction == "up").any():
         say("No gene is surely raised in any cluster, so there is no heatmap.")
     else:
         outputs.write_plot(lambda ax: plot.markers(result, ax=ax), options.heatmap, (7, 7))
     return True
-
-
-def _short(cell: object) -> object:
-    return float(f"{cell:.4g}") if isinstance(cell, float) else cell

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from spikefast._data.annotations import match_rows
+from spikefast._data.annotations import in_memory, match_rows
 from spikefast._data.dataset import Dataset
 from spikefast._data.inputs import as_dataset
 from spikefast._runtime.context import Context
@@ -49,16 +49,25 @@ def read_one(options: Namespace) -> Dataset:
     return matrix
 
 
-def read_groupings(options: Namespace, matrix: Dataset) -> list[Any]:
-    """The columns that --color and --shape name: of a table of samples, or of an AnnData's obs."""
-    names, path = (options.color, options.shape), options.samples or options.covariates
-    if names == (None, None):
-        return [None, None]
-    table = (
-        matrix.annotations
-        if path is None
-        else match_rows(read_samples(path, decimal=options.decimal), matrix.sample_names)
-    )
+def read_sample_table(options: Namespace, matrix: Dataset) -> Any:
+    """What is known of the samples, in their order, or None.
+
+    It is the table of --samples. Without that, it is the covariates and an AnnData's obs.
+    """
+    path = options.samples or options.covariates
+    obs = None if options.samples else in_memory(matrix.annotations)
+    if path is None:
+        return obs
+    table = read_samples(path, decimal=options.decimal)
+    table = match_rows(table, matrix.sample_names, f"the columns of {path.name}")
+    if len(table) != matrix.shape[0]:
+        raise ValueError(f"{path.name} must have one row for each of the {matrix.shape[0]} samples")
+    return table if obs is None else obs.assign(**table.set_axis(obs.index))
+
+
+def choose_groupings(options: Namespace, table: Any) -> list[Any]:
+    """The columns that --color and --shape name."""
+    names = options.color, options.shape
     for name in filter(None, names):
         if table is None or name not in table:
             raise ValueError(f"no table of samples has a column {name!r}: give one with --samples")

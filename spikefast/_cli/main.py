@@ -154,11 +154,35 @@ def _parser() -> argparse.ArgumentParser:
 
     pca = command("pca", "Write the scores of the components that are signal in one file.")
     pca.add_argument("file", type=Path, metavar="FILE")
-    pca.add_argument("-n", "--components", type=int, help="how many, instead of the count")
+    pca.add_argument(
+        "-n", "--components", type=_checked(int, check_count), help="how many, instead of the count"
+    )
     pca.add_argument("--loadings", type=Path, help="also write the components to this file")
-    pca.add_argument("--samples", type=Path, help="a table of samples, for --color and --shape")
+    pca.add_argument(
+        "--samples", type=Path, help="a table of samples, for --color, --shape and --associations"
+    )
     pca.add_argument("--color", metavar="COLUMN", help="colour the plot by this column")
     pca.add_argument("--shape", metavar="COLUMN", help="choose the plot's markers by this column")
+    pca.add_argument(
+        "--associations",
+        type=Path,
+        metavar="FILE",
+        help="also write how much of each component each column of the samples explains",
+    )
+    pca.add_argument("--heatmap", type=Path, help="draw those shares: a .png, .pdf or .svg file")
+    pca.add_argument(
+        "--top-features",
+        type=Path,
+        metavar="FILE",
+        help="also write the features that each component moves most",
+    )
+    pca.add_argument(
+        "--n-top",
+        type=_checked(int, check_count),
+        default=20,
+        metavar="N",
+        help="how many of those for each component (20)",
+    )
 
     cluster = command("cluster", "Cluster the samples of one file, and find each cluster's genes.")
     cluster.add_argument("file", type=Path, metavar="FILE")

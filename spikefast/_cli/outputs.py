@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from spikefast._runtime.arrays import Records
 from spikefast._runtime.extras import require
 
 PLOT_FORMATS = (".png", ".pdf", ".svg")
@@ -70,6 +71,16 @@ def write_table(rows: Iterable[Iterable[Any]], path: Path | None) -> None:
         sys.stdout.write(text)
     else:
         replace(path, text.encode())
+
+
+def write_records(table: Records, path: Path) -> None:
+    """A record array under its fields' names, with four significant digits."""
+    rows = [map(short, row) for row in table.tolist()]
+    write_table([table.dtype.names or (), *rows], path)
+
+
+def short(cell: object) -> object:
+    return float(f"{cell:.4g}") if isinstance(cell, float) else cell
 
 
 def write_plot(draw: Callable[[Any], object], path: Path | None, size: Size = SIZE) -> None:
