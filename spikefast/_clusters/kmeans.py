@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spikefast._linalg.seeding import kmeans_plusplus
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.context import Context
 
@@ -12,7 +13,7 @@ def kmeans(points: Floats, n_clusters: int, n_restarts: int, context: Context) -
     """The labels of the tightest result."""
     points, rng = np.ascontiguousarray(points), np.random.default_rng(context.key())
     runs = (
-        lloyd(points, _kmeans_plusplus(points, n_clusters, rng), context) for _ in range(n_restarts)
+        lloyd(points, kmeans_plusplus(points, n_clusters, rng), context) for _ in range(n_restarts)
     )
     labels, _ = min(runs, key=lambda run: run[1])
     return in_order(labels)
@@ -22,17 +23,6 @@ def in_order(labels: Ints) -> Ints:
     """The same clusters, numbered as they first appear."""
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse]
-
-
-def _kmeans_plusplus(points: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """k-means++: each centre is drawn in proportion to its squared distance from the others."""
-    chosen, nearest = [int(rng.integers(len(points)))], np.full(len(points), np.inf)
-    for _ in range(count - 1):
-        nearest = np.minimum(nearest, np.square(points - points[chosen[-1]]).sum(axis=1))
-        if not nearest.any():  # fewer distinct points than clusters
-            break
-        chosen.append(int(rng.choice(len(points), p=nearest / nearest.sum())))
-    return points[chosen]
 
 
 def lloyd(points: Floats, centres: Floats, context: Context) -> tuple[Ints, float]:

@@ -98,10 +98,7 @@ def _choose_transform(data: Dataset, options: ClusterOptions) -> Transform:
 def _relative_depths(data: Dataset, size_factors: ArrayLike | None) -> Floats:
     """Each sample's depth over the mean depth: from the library sizes, or the user's own."""
     totals = data.with_all_features.totals
-    empty = np.flatnonzero(totals == 0)
-    if len(empty):
-        names = ", ".join(repr(data.sample(i)) for i in empty[:10])
-        raise ValueError(f"drop the empty samples, which have no reads: {names}")
+    data.refuse_empty_samples()
     if size_factors is None:
         return totals / totals.mean()
     if hasattr(size_factors, "iloc"):

@@ -13,6 +13,7 @@ from spikefast._data.tiling import TILE_VALUES, Tiling
 from spikefast._runtime.arrays import Floats, Ints, Mask
 from spikefast._runtime.chunk import Chunk, is_sparse
 from spikefast._runtime.context import Context
+from spikefast._runtime.text import some_of
 
 FEWEST_PREVIEWED = 8  # samples, however many features they have
 
@@ -153,6 +154,13 @@ class Dataset:
         self.refuse_non_finite()
         if self.extent[0] < 0:
             self.refuse_values(lambda values: values < 0, complaint)
+
+    def refuse_empty_samples(self) -> None:
+        """For counts."""
+        empty = np.flatnonzero(self.with_all_features.totals == 0)
+        if len(empty):
+            names = some_of([repr(self.sample(i)) for i in empty])
+            raise ValueError(f"drop the empty samples, which have no reads: {names}")
 
     def __getstate__(self) -> dict[str, Any]:
         """What a Dask worker needs: no names, and nothing that was worked out here."""

@@ -11,7 +11,7 @@ fitted effects on the loadings gives A (CATE: Wang, Zhao, Hastie and Owen 2017).
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,7 +82,7 @@ def _robust_slopes(x: Floats, y: Floats) -> Floats:
     for _ in range(MAX_ITER):
         weighted = x * root_weights[:, None]
         gram, products = weighted.T @ weighted, (y * root_weights) @ weighted
-        slopes = np.linalg.lstsq(gram, products, rcond=None)[0]
+        slopes: Any = np.linalg.lstsq(gram, products, rcond=None)[0]
         before, fitted = fitted, x @ slopes
         scale = MAD_TO_SD * np.median(abs(y - fitted))
         if scale == 0 or np.linalg.norm(fitted - before) < TOLERANCE * scale:

@@ -17,7 +17,9 @@ from spikefast._data.inputs import as_dataset
 from spikefast._linalg.design import Design
 from spikefast._linalg.operator import Operator
 from spikefast._pca.confounding import CovariateShare
+from spikefast._pca.shallow import DepthCalibration
 from spikefast._prepare.covariates import Covariates
+from spikefast._prepare.log_normalize import LogNormalize
 from spikefast._prepare.prepare import Prepared
 from spikefast._prepare.transforms import Transform
 from spikefast._runtime.arrays import Floats
@@ -26,8 +28,6 @@ from spikefast._runtime.context import Context
 
 @dataclass(frozen=True, eq=False)
 class LinearModel:
-    """It holds nothing of the data themselves."""
-
     transform: Transform
     covariates: Covariates | None
     centered: bool
@@ -39,6 +39,7 @@ class LinearModel:
     """Design columns x features."""
     components: Floats
     share: CovariateShare | None
+    calibration: DepthCalibration | None
     context: Context
 
     @classmethod
@@ -46,6 +47,9 @@ class LinearModel:
         cls, prepared: Prepared, components: Floats, share: CovariateShare | None
     ) -> "LinearModel":
         operator = prepared.operator
+        calibration = None
+        if isinstance(prepared.transform, LogNormalize):
+            calibration = DepthCalibration.fit(prepared.transform, prepared.data)
         return cls(
             transform=prepared.transform,
             covariates=prepared.covariates,
@@ -56,13 +60,19 @@ class LinearModel:
             effects=prepared.effects,
             components=components,
             share=share,
+            calibration=calibration,
             context=prepared.data.context,
         )
 
-    def scores(self, data: Any, covariates: Any, inflation: Floats | float = 1.0) -> Floats:
+    def scores(self, data: Any, covariates: Any, inflation: Floats | float) -> Floats:
         """(X C - D effects) components' times the inflation, plus the covariates' share."""
-        scaled, design = self._prepare(data, covariates)
-        scores = scaled.times(self.components.T) - design @ (self.effects @ self.components.T)
+        dataset, design = self._checked(data, covariates)
+        loadings = (self.components * self.scales).T
+        if self.calibration is None:
+            scores = Operator.of(self.transform.apply(dataset), centered=False).times(loadings)
+        else:
+            scores = self.calibration.project(dataset, loadings)
+        scores -= design @ (self.effects @ self.components.T)
         scores *= inflation
         if self.share is not None:
             scores += self.share.of(design[:, int(self.centered) :])
@@ -70,8 +80,10 @@ class LinearModel:
 
     def residuals(self, data: Any, covariates: Any) -> Floats:
         """X C - D effects for new samples, as a dense array."""
-        scaled, design = self._prepare(data, covariates)
-        return scaled.transformed.read(slice(None)).toarray() * self.scales - design @ self.effects
+        dataset, design = self._checked(data, covariates)
+        values = self.transform.apply(dataset).read(slice(None)).toarray()
+        dataset.refuse_non_finite()
+        return values * self.scales - design @ self.effects
 
     def reconstruct(self, scores: Floats) -> Floats:
         """From scores back to X, with the features' means but no effect of the covariates."""
@@ -79,16 +91,15 @@ class LinearModel:
         result += self.mean
         return result
 
-    def _prepare(self, data: Any, covariates: Any) -> tuple[Operator, Floats]:
-        """X C and D of new samples."""
+    def _checked(self, data: Any, covariates: Any) -> tuple[Dataset, Floats]:
+        """New samples with the fitted features, and their design D."""
         dataset = self._with_own_features(as_dataset(data, self.context, fewest_samples=1))
         if (covariates is None) != (self.covariates is None):
             raise ValueError("give the new samples' covariates if, and only if, pca was given some")
         design = Design.of_mean(dataset.shape[0], self.centered).columns
         if self.covariates is not None:
             design = np.hstack([design, self.covariates.apply(covariates, dataset)])
-        transformed = self.transform.apply(dataset)
-        return Operator.of(transformed, centered=False, scales=self.scales), design
+        return dataset, design
 
     def _with_own_features(self, data: Dataset) -> Dataset:
         """The fitted features in their order, by name if both sides have names."""

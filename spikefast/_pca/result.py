@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from spikefast._pca.alignment import align
 from spikefast._pca.associations import association_table, read_variables
 from spikefast._pca.model import LinearModel
 from spikefast._pca.shrinkage import Shrinkage
@@ -105,6 +106,27 @@ class PrincipalComponents:
         with self._model.context.active():
             return self._model.reconstruct(self.scores * self._shrinkage.optimal)
 
+    def aligned(self) -> Floats:
+        """Give scores in which each cell type's batches lie on one another.
+
+        The batches are the factors among the covariates. `scores` allow only for what a batch does
+        to all samples alike, and this allows for what it does to each type. It is not linear, so
+        use it for maps and clusters, and never for testing.
+
+        Returns
+        -------
+        ndarray
+            Samples x components.
+        """
+        covariates = self._model.covariates
+        if covariates is None or not covariates.batches:
+            raise ValueError(
+                "there are no batches to align: pass pca a covariate that is text or categories, "
+                "with two or more levels"
+            )
+        with self._model.context.active():
+            return align(self.scores, covariates.batches, self._model.context)
+
     def project(self, data: Any, *, covariates: Any = None, correct: bool = True) -> Floats:
         """Give new samples scores on these components.
 
@@ -124,7 +146,9 @@ class PrincipalComponents:
             Samples x components.
         """
         with self._model.context.active():
-            return self._model.scores(data, covariates, self._shrinkage.inflation if correct else 1)
+            return self._model.scores(
+                data, covariates, self._shrinkage.inflation if correct else None
+            )
 
     def associations(self, samples: Any) -> Records:
         """Measure how much of each component each known variable explains.

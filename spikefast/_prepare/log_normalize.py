@@ -39,22 +39,40 @@ class LogNormalize(Transform):
         super().__init__()
         self.depths = depths
         self.log_total = 0.0
+        self.raised_shares = np.empty(0)
+        """Those of the fitted samples that had to be raised by over MOST_RAISED."""
 
     def fit(self, data: Dataset) -> Transformed:
         whole = data.with_all_features
         check_counts(whole)
-        if self.depths is not None:
-            logs = _logs(data, _shares_by_depth(self.depths))
+        if not whole.totals.any():
+            shares = np.ones(data.shape[0])
+        elif self.depths is not None:
+            shares = _shares_by_depth(self.depths)
         else:
-            self.log_total = _median_log_total(whole)
-            logs = self._at_log_total(data)
+            by_library_size = log_totals(_logs(whole, _shares_by_depth(whole.totals)))
+            self.log_total = float(np.median(by_library_size[whole.totals > 0]))
+            shares = _shares_at(whole, self.log_total)
+        self.raised_shares = shares[shares > MOST_RAISED]
+        logs = _logs(data, shares)
         self.scales = _gene_scales(logs)
         return logs
 
     def apply(self, data: Dataset) -> Transformed:
+        """A sample that is too shallow to raise stays under the fitted depth.
+
+        A fitted one is known by its share, and is raised as it was.
+        """
         assert self.depths is None, "the user's depths are those of the fitted samples alone"
         check_counts(data)
-        return self._at_log_total(data)
+        data.refuse_empty_samples()
+        shares = _shares_at(data, self.log_total)
+        is_fitted = np.isin(shares.astype(np.float32), self.raised_shares.astype(np.float32))
+        return _logs(data, np.where(is_fitted, shares, shares.clip(max=MOST_RAISED)))
+
+    def at_log_total(self, data: Dataset, log_total: float) -> Transformed:
+        """At another depth than the fitted one."""
+        return _logs(data, _shares_at(data, log_total))
 
     def log2_fold(self, means: GroupMeans, data: Dataset) -> Floats:
         """log2 of the ratio of the mean counts at the common depth."""
@@ -66,17 +84,28 @@ class LogNormalize(Transform):
         differences = means.inside - means.outside
         return np.where(folds * differences > 0, folds, differences / np.log(2))
 
-    def _at_log_total(self, data: Dataset) -> Transformed:
-        whole = data.with_all_features
-        if not whole.totals.any():
-            return Transformed(data)
-        guesses, log_total = _shares_by_depth(whole.totals), self.log_total
 
-        def solve(chunk: Chunk, rows: slice) -> Floats:
-            doubles = chunk.with_values(np.ascontiguousarray(chunk.values, float))
-            return whole.context.loops.solve_shares(doubles, guesses[rows], log_total)
+def log_totals(logs: Transformed) -> Floats:
+    """Each sample's sum."""
 
-        return _logs(data, np.concatenate(whole.tiling.map_bands(solve)))
+    def add(chunk: Chunk, rows: slice) -> Floats:
+        assert logs.value_map is not None
+        return chunk.row_sums(logs.value_map(chunk, rows))
+
+    return np.concatenate(logs.data.tiling.map_bands(add))
+
+
+def _shares_at(data: Dataset, log_total: float) -> Floats:
+    """The share of each sample's reads at which its logs have this sum."""
+    if not (log_total and data.totals.any()):
+        return np.ones(data.shape[0])
+    guesses = _shares_by_depth(data.totals)
+
+    def solve(chunk: Chunk, rows: slice) -> Floats:
+        doubles = chunk.with_values(np.ascontiguousarray(chunk.values, float))
+        return data.context.loops.solve_shares(doubles, guesses[rows], log_total)
+
+    return np.concatenate(data.tiling.map_bands(solve))
 
 
 def _shares_by_depth(depths: Floats) -> Floats:
@@ -85,19 +114,6 @@ def _shares_by_depth(depths: Floats) -> Floats:
     least, shallow = np.quantile(depths[has_reads], [0, SHALLOW_QUANTILE])
     common_depth = np.clip(MOST_RAISED * least, shallow / MOST_LOWERED, shallow)
     return common_depth / np.where(has_reads, depths, depths.max())
-
-
-def _median_log_total(data: Dataset) -> float:
-    """The median sample's sum of logs, when all are thinned by their library sizes."""
-    if not data.totals.any():
-        return 0.0
-    shares = _shares_by_depth(data.totals)
-
-    def add(chunk: Chunk, rows: slice) -> Floats:
-        return chunk.row_sums(_expected_logs(data.context, shares, chunk, rows))
-
-    log_totals = np.concatenate(data.tiling.map_bands(add))
-    return float(np.median(log_totals[data.totals > 0]))
 
 
 def _logs(data: Dataset, shares: Floats) -> Transformed:
