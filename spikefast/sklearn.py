@@ -127,12 +127,48 @@ class SpikePCA(PCA):
         return float(self.score_samples(X, covariates).mean())
 
     def score_samples(self, X: Any, covariates: Any = None) -> Any:
-        """The log-likelihood of each prepared sample, under probabilistic PCA."""
+        """The log-likelihood of each prepared sample, under probabilistic PCA.
+
+        Parameters
+        ----------
+        X
+            Samples with the fitted features.
+        covariates
+            Their covariates, if `fit` was given some.
+
+        Returns
+        -------
+        ndarray
+            One value for each sample.
+
+        Notes
+        -----
+        The covariance is that of `get_covariance`, V' diag(excess) V + noise I, but it is never
+        formed. The components V are orthonormal, so by the Woodbury identity a sample's scores and
+        what they leave of it are independent normal variables.
+        """
         check_is_fitted(self)
-        steps = self.result_._model.residuals(_checked(self, X, reset=False)[0], covariates)
-        precision = self.get_precision()
-        constant = len(precision) * np.log(2 * np.pi) - np.linalg.slogdet(precision)[1]
-        return -0.5 * ((steps * (steps @ precision)).sum(axis=1) + constant)
+        matrix, _ = _checked(self, X, reset=False)
+        components, noise = self.result_.components, self.noise_variance_
+        n_components, n_features = components.shape
+        n_rest = n_features - n_components
+        if n_rest > 0 and noise == 0:
+            raise ValueError(
+                "the components left no noise in the fitted samples, so there is no likelihood"
+            )
+
+        excess = np.maximum(self.result_.explained_variance - noise, 0)
+        # As in scikit-learn, whitening scales the components by their standard deviations.
+        variances = excess * self._spreads**2 + noise
+        residuals = self.result_._model.residuals(matrix, covariates)
+        scores = residuals @ components.T
+        distances = np.sum(scores**2 / variances, axis=1)
+        log_determinant = np.log(variances).sum()
+        if n_rest > 0:
+            residuals -= scores @ components
+            distances += np.sum(residuals**2, axis=1) / noise
+            log_determinant += n_rest * np.log(noise)
+        return -0.5 * (distances + log_determinant + n_features * np.log(2 * np.pi))
 
     @property
     def _spreads(self) -> Any:
