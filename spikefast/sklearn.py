@@ -7,6 +7,7 @@ import numpy as np
 
 from spikefast._clusters.ifpca import ifpca
 from spikefast._data.inputs import as_dataset, checked_values, refuse_non_numbers
+from spikefast._data.stores import Store
 from spikefast._pca.pca import fit_components
 from spikefast._prepare.prepare import Preparation
 from spikefast._runtime.checks import check_count
@@ -264,7 +265,11 @@ def _checked(estimator: Any, X: Any, **options: Any) -> tuple[Any, Any]:
         names, annotations, X = X.obs_names, X.obs, checked_values(X.X, fewest_samples=1)
     elif hasattr(X, "columns") and names is not None:
         refuse_non_numbers(X)
-    values = validate_data(estimator, X, accept_sparse=("csr", "csc"), **options)
+    # scikit-learn can check only the width of a matrix on disk. Its values are checked when read.
+    is_stored = isinstance(X, Store)
+    values = validate_data(
+        estimator, X, skip_check_array=is_stored, accept_sparse=("csr", "csc"), **options
+    )
     matrix = as_dataset(values, Context.of(), fewest_samples=1)
     matrix = replace(matrix, sample_names=names, annotations=annotations)
     return matrix, np.float32 if values.dtype == np.float32 else float
