@@ -10,6 +10,7 @@ from spikefast._clusters.markers import MarkerTests
 from spikefast._data.dataset import Dataset
 from spikefast._data.inputs import annotated_dataset
 from spikefast._pca.pca import fit_components
+from spikefast._pca.result import PrincipalComponents
 from spikefast._prepare.choice import TransformName
 from spikefast._prepare.prepare import Preparation
 from spikefast._runtime.arrays import Mask, records
@@ -21,6 +22,14 @@ from spikefast._spikes.options import CountOptions
 from spikefast._spikes.result import SpikeCount
 
 __all__ = ["count_spikes", "ifpca", "pca"]
+
+FEWEST_COMPONENTS = 3  # scanpy.pl.pca_loadings draws so many by default
+INGEST_REFUSAL = (
+    "ingest cannot repeat this spikefast PCA, which is not the plain PCA of X. "
+    "Score the new cells with spikefast.pca(reference).project(new), or run "
+    "spikefast.tl.pca(reference, transform=None, equalize=False) on normalized X, "
+    "with no layer or covariates"
+)
 
 
 def count_spikes(
@@ -101,7 +110,8 @@ def pca(
     adata
         An AnnData, best with raw counts.
     n_components
-        By default as many as there are spikes, but at least the two that a plot needs.
+        By default as many as there are spikes, but at least the three that
+        `scanpy.pl.pca_loadings` draws.
     layer, mask_var, copy
         As for `count_spikes`. A masked gene has zeros in `varm`.
     key_added
@@ -114,20 +124,26 @@ def pca(
     AnnData or None
         The copy, if `copy`.
 
+    Notes
+    -----
+    `scanpy.tl.ingest` multiplies the centred `X` by the loadings, which is right only for the plain
+    PCA of `X`. After any other it raises an error, which before scanpy 1.13 is
+    `KeyError: 'zero_center'`. Score new cells with `spikefast.pca(adata).project(new)` instead.
+
     Examples
     --------
     >>> import spikefast as sf
     >>> from anndata import AnnData
     >>> counts, truth, _ = sf.simulate.clustered_counts(40, 400, rng=0)
     >>> sf.tl.pca(AnnData(counts), copy=True).obsm["X_pca"].shape
-    (40, 2)
+    (40, 3)
     """
     if unknown := [name for name in options if name not in signature(CountOptions).parameters]:
         raise TypeError(f"pca() got an unexpected keyword argument {unknown[0]!r}")
     data, mask = _select(adata, layer, mask_var)
     counting = CountOptions(Context.of(rng, workers, backend), **options)
     preparation = Preparation(center, transform, covariates, equalize)
-    result = fit_components(data, preparation, counting, n_components, fewest=2)
+    result = fit_components(data, preparation, counting, n_components, FEWEST_COMPONENTS)
     adata = adata.copy() if copy else adata
     loadings = np.zeros((adata.n_vars, result.n_components))
     loadings[mask] = result.components.T
@@ -139,7 +155,7 @@ def pca(
         "reliability": result.reliability.copy(),
         **_stored_count(result.count, layer, mask_var),
         "notes": "\n".join(result.notes),
-        "params": _storable(result.settings, layer, mask_var),
+        "params": _pca_params(result, layer, mask_var),
     }
     return adata if copy else None
 
@@ -216,6 +232,31 @@ def ifpca(
         params |= {"corr_method": "benjamini-hochberg"} | ({"layer": layer} if layer else {})
         adata.uns[key] = {"params": params, **_ranked(result._tests, result.feature_names)}
     return adata if copy else None
+
+
+def _pca_params(result: PrincipalComponents, layer: str | None, mask_var: Any) -> dict[str, Any]:
+    """The settings, in a form that `scanpy.tl.ingest` either follows rightly or fails on."""
+    params = _storable(result.settings, layer, mask_var)
+    if layer is None and _is_plain(result):
+        params["zero_center"] = result.settings["center"]
+        params["use_highly_variable"] = False  # a masked gene's loadings are already 0
+        return params
+    # scanpy has no way to mark a PCA as unfit for ingest. Older releases stop at the missing
+    # "zero_center". Newer ones look for the column "mask_var", and quote its name in their error.
+    if mask_var is not None:
+        params["gene_mask"] = params["mask_var"]
+    params["mask_var"] = INGEST_REFUSAL
+    return params
+
+
+def _is_plain(result: PrincipalComponents) -> bool:
+    """Whether the scores are just the data, less any plain means, times the loadings."""
+    return (
+        result.settings["transform"] is None
+        and result.settings["covariates"] is None
+        and not result.count.spectrum.diagnostics.is_weighted
+        and np.array_equal(result.components * result.scales, result.components)
+    )
 
 
 def _ranked(tests: MarkerTests, gene_names: Any) -> dict[str, Any]:

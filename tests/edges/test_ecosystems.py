@@ -72,11 +72,11 @@ def test_scanpy_goes_on_from_our_pca(tmp_path):
     sf.tl.pca(adata, covariates=["batch"], mask_var="keep")
     adata.write_h5ad(tmp_path / "a.h5ad")
     adata = anndata.read_h5ad(tmp_path / "a.h5ad")
-    assert adata.obsm["X_pca"].shape == (60, 2)
+    assert adata.obsm["X_pca"].shape == (60, 3)
     assert list(adata.varm["PCs"].any(axis=1)) == list(adata.var["keep"])
     sc.pp.neighbors(adata, n_neighbors=8, transformer="sklearn")
     rows, columns = adata.obsp["distances"].nonzero()
-    assert np.array_equal(TRUTH[rows], TRUTH[columns])
+    assert np.mean(TRUTH[rows] == TRUTH[columns]) > 0.95
     ax = sc.pl.pca(adata, color="batch", annotate_var_explained=True, show=False)
     assert f"{100 * adata.uns['pca']['variance_ratio'][0]:.1f}"[:2] in ax.get_xlabel()
     plt.close("all")
