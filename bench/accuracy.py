@@ -15,11 +15,12 @@ BOARDS = (
     "leading",
     "rivals",
     "reliability",
+    "factorboard",
     "clusterboard",
     "planted",
 )
 # These score features that spikefast lacks, so they run only when named.
-OTHER_BOARDS = ("assayboard", "factorboard", "typeboard")
+OTHER_BOARDS = ("assayboard", "typeboard")
 
 
 def run(name: str, trials: int | None, seed: int) -> None:

@@ -103,7 +103,8 @@ def pca(
     """Store the principal components that are signal where scanpy looks for them.
 
     It sets `obsm["X_pca"]`, `varm["PCs"]` and `uns["pca"]`, which also has each component's
-    `reliability`, and the count as `count_spikes` stores it.
+    `reliability`, and the count as `count_spikes` stores it. If a covariate is a factor,
+    `obsm["X_pca_aligned"]` has the scores in which each type's batches lie on one another.
 
     Parameters
     ----------
@@ -148,6 +149,11 @@ def pca(
     loadings = np.zeros((adata.n_vars, result.n_components))
     loadings[mask] = result.components.T
     adata.obsm[key_added or "X_pca"] = result.scores.astype(np.float32)
+    aligned_key = f"{key_added or 'X_pca'}_aligned"
+    if result._batches:
+        adata.obsm[aligned_key] = result.aligned().astype(np.float32)
+    elif aligned_key in adata.obsm:  # it belongs to the scores that were just replaced
+        del adata.obsm[aligned_key]
     adata.varm[key_added or "PCs"] = loadings
     adata.uns[key_added or "pca"] = {
         "variance": result.explained_variance.copy(),

@@ -157,6 +157,7 @@ def _parser() -> argparse.ArgumentParser:
     pca.add_argument(
         "-n", "--components", type=_checked(int, check_count), help="how many, instead of the count"
     )
+    pca.add_argument("--aligned", type=Path, help="also write scores with the batches aligned")
     pca.add_argument("--loadings", type=Path, help="also write the components to this file")
     pca.add_argument(
         "--samples", type=Path, help="a table of samples, for --color, --shape and --associations"

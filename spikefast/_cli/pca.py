@@ -18,7 +18,12 @@ from spikefast.plot._associations import heatmap_size
 
 def run(options: Namespace) -> bool:
     outputs.check_outputs(
-        options, options.loadings, options.associations, options.heatmap, options.top_features
+        options,
+        options.aligned,
+        options.loadings,
+        options.associations,
+        options.heatmap,
+        options.top_features,
     )
     matrix = read_one(options)
     keywords = preparation(options)
@@ -35,8 +40,12 @@ def run(options: Namespace) -> bool:
         say(f"Not counted as signal, and written only for you to look at: {' and '.join(extra)}.")
 
     header = [f"PC{k + 1}" for k in range(result.n_components)]
-    scores = [[matrix.sample(i), *row] for i, row in enumerate(result.scores.tolist())]
-    outputs.write_table([["sample", *header], *scores], options.out)
+    tables = [(result.scores, options.out)]
+    if options.aligned:
+        tables.append((result.aligned(), options.aligned))
+    for scores, path in tables:
+        rows = [[matrix.sample(i), *row] for i, row in enumerate(scores.tolist())]
+        outputs.write_table([["sample", *header], *rows], path)
     if options.loadings:
         loadings = [[matrix.feature(j), *row] for j, row in enumerate(result.components.T.tolist())]
         outputs.write_table([["feature", *header], *loadings], options.loadings)

@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from spikefast._clusters.contrasts import GeneTests
-from spikefast._clusters.kmeans import indicators, kmeans
+from spikefast._clusters.kmeans import kmeans
 from spikefast._clusters.options import ClusterOptions
 from spikefast._clusters.partition import THREADED, Cloud
 from spikefast._clusters.table import Table
 from spikefast._linalg.decomposition import rough_scores
 from spikefast._linalg.operator import Operator
+from spikefast._pca.alignment import align
+from spikefast._pca.confounding import covariate_share
+from spikefast._pca.shrinkage import shrinkage
 from spikefast._prepare.prepare import Preparation, Prepared, prepare
 from spikefast._runtime.arrays import Floats, Ints, Mask
 from spikefast._runtime.threads import run_tasks
@@ -26,6 +29,9 @@ from spikefast._spikes.result import SpikeCount
 # components of noise round it off.
 FEWEST_COMPONENTS = 6
 N_FOLDS = 4
+FEWEST_ALIGNED = (
+    100  # with fewer samples, a type has too few in each batch to show a shift of its own
+)
 
 
 class Screen(NamedTuple):
@@ -93,7 +99,7 @@ class Analysis:
             operator = operator.with_scales(operator.scales * is_used)
             n_genes = max(int(np.count_nonzero(is_used)), 1)
         size = min(max(n_components, FEWEST_COMPONENTS), operator.shape[0] - 1, n_genes)
-        return rough_scores(operator, size) / operator.design.weights[:, None]
+        return self._with_covariates(operator, rough_scores(operator, size))
 
     def partition(self, points: Floats, n_clusters: int) -> Ints:
         cloud = Cloud(points, self.options.context)
@@ -101,19 +107,23 @@ class Analysis:
             return cloud.partition(n_clusters)
         return kmeans(cloud.points, n_clusters, self.options.n_restarts, self.options.context)
 
-    def follows_covariates(self, labels: Ints) -> bool:
-        """Whether the clusters explain over half of some covariate, beyond chance.
-
-        Removing a batch's mean leaves what it does to each cell type alone, which splits a type.
-        """
-        if self.prepared.covariates is None:
-            return False
-        given = self.operator.design.columns[:, 1 : 1 + self.prepared.n_covariates]
-        basis = np.linalg.qr(given - given.mean(axis=0))[0]
-        members = indicators(labels)
-        explained = np.linalg.norm(basis.T @ (members / np.sqrt(members.sum(axis=0))), 2) ** 2
-        by_chance = (labels.max() ** 0.5 + basis.shape[1] ** 0.5) ** 2 / len(labels)
-        return bool(explained > 0.5 + by_chance)
+    def _with_covariates(self, operator: Operator, weighted_scores: Floats) -> Floats:
+        """The scores with their share of the covariates, and aligned if there are enough."""
+        prepared, covariates = self.prepared, self.table.covariates
+        scores = weighted_scores / operator.design.weights[:, None]
+        if covariates is None:
+            return scores
+        squares = np.square(weighted_scores).sum(axis=0)
+        right = operator.transposed_times(weighted_scores, float32=True)
+        right /= np.where(squares > 0, squares, np.inf)
+        fitted_scales = np.where(prepared.operator.scales > 0, prepared.operator.scales, np.inf)
+        effects = prepared.covariate_effects * (operator.scales / fitted_scales)
+        inflation = shrinkage(self.count.spectrum, self.count.n_spikes, len(squares)).inflation
+        share = covariate_share(self.operator, covariates, effects, squares, right, inflation)
+        scores += share.of(covariates.columns)
+        if len(scores) < FEWEST_ALIGNED:
+            return scores
+        return align(scores, covariates.batches, self.options.context)
 
     def folds(self, n_clusters: int) -> list[Fold]:
         """The tested genes in N_FOLDS parts, each with the clusters that the other genes make."""

@@ -183,18 +183,16 @@ def _cluster(analysis: Analysis, sample_names: Any) -> Clustering:
 
 
 def _choose_number(analysis: Analysis) -> tuple[int, Records]:
-    """The number that scores best, or the next smaller whose clusters do not split by a covariate.
+    """The number that scores best.
 
     It is 1 if no component stands out, or if the clusters are only slices of one cloud.
     """
     n_spikes = analysis.count.n_spikes
     cloud = Cloud(analysis.scores(None, n_spikes), analysis.options.context)
-    ranked, best = cloud.rank_numbers(n_spikes), 1
-    for number in range(ranked.n_clusters[0], 1, -1):
-        labels = cloud.partition(number)
-        if not analysis.follows_covariates(labels):
-            best = 1 if is_one_cloud(cloud.points, labels) else number
-            break
+    ranked = cloud.rank_numbers(n_spikes)
+    best = int(ranked.n_clusters[0])
+    if best > 1 and is_one_cloud(cloud.points, cloud.partition(best)):
+        best = 1
     order = np.argsort(ranked.n_clusters != best, kind="stable")
     return best, frozen(ranked[order].view(np.recarray))
 

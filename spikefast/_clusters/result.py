@@ -147,7 +147,7 @@ class Clustering:
         if len(sizes) < (self.settings["n_clusters"] or 1):
             lines.append("There were fewer distinct samples than the clusters asked for.")
         if self.count is not None:
-            lines.extend(self.count.spectrum.notes)
+            lines.extend([*self.count.spectrum.notes, *self.count.remarks])
         return tuple(lines)
 
     def __repr__(self) -> str:

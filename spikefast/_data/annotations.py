@@ -104,6 +104,9 @@ def _from_obs(names: list[str], data: Dataset) -> Any:
 
 def _split_into_columns(given: Any, sample_names: Any, what: str) -> dict[Any, Any]:
     """A DataFrame, Series, record array, Categorical, array or list, by name or by position."""
+    if hasattr(given, "to_series") and hasattr(given, "dims"):  # a column of a lazy `obs`
+        given = given.to_series()
+    given = in_memory(given)
     if hasattr(given, "iloc"):
         frame = match_rows(given.to_frame() if given.ndim == 1 else given, sample_names, what)
         if not frame.columns.is_unique:

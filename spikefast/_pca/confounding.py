@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spikefast._linalg.decomposition import Components
 from spikefast._linalg.operator import Operator
 from spikefast._prepare.covariates import Covariates
 from spikefast._runtime.arrays import Floats
+from spikefast._runtime.text import some_of
 from spikefast._runtime.threads import run_tasks
 
 BIWEIGHT = 4.685  # Tukey's, in standard deviations: 95% efficient for Gaussian errors
@@ -42,36 +42,49 @@ def covariate_share(
     operator: Operator,
     covariates: Covariates,
     effects: Floats,
-    components: Components,
+    squares: Floats,
+    right: Floats,
     inflation: Floats,
 ) -> CovariateShare:
     """From the least-squares effects of the covariates' columns, and the residuals' components.
 
+    Those are given as their squared singular values and right singular vectors.
     The loadings did not fit the effects' noise, so the slopes come out shrunken just as new
     samples' scores do. `inflation` undoes that.
     """
     middle = np.zeros(len(effects))
     if operator.centered:
         middle = np.average(covariates.columns, axis=0, weights=np.square(operator.design.weights))
-    n_components = len(components.squares)
-    noise = _feature_noise(operator, components)
-    is_used = noise > 0
+    n_components = len(squares)
+    noise = _feature_noise(operator, squares, right)
+    is_used = (noise > 0) & right.any(axis=1)
     # A robust fit rests on half of the features, so with too few it cannot tell B from A V'.
     if not (len(effects) and 0 < 2 * n_components < np.count_nonzero(is_used)):
         return CovariateShare(middle, np.zeros((len(effects), n_components)))
 
-    loadings = components.right[is_used] / noise[is_used, None]
+    loadings = right[is_used] / noise[is_used, None]
     level_effects = covariates.contrasts @ effects[:, is_used] / noise[is_used]
     workers = operator.data.context.workers
     slopes = np.array(run_tasks(partial(_robust_slopes, loadings), level_effects, workers))
     return CovariateShare(middle, np.linalg.pinv(covariates.contrasts) @ slopes * inflation)
 
 
-def _feature_noise(operator: Operator, components: Components) -> Floats:
+def uneven_note(scores: Floats, shared: Floats) -> str:
+    """Names the components of which the covariates' share is over half of the variance."""
+    is_mostly_shared = 2 * shared.var(axis=0) > scores.var(axis=0)
+    names = [f"PC{k + 1}" for k in np.flatnonzero(is_mostly_shared)]
+    if not names:
+        return ""
+    return (
+        f"These components largely coincide with the covariates: {some_of(names)}. They were kept, "
+        "since samples with the same covariates differ along them too."
+    )
+
+
+def _feature_noise(operator: Operator, squares: Floats, right: Floats) -> Floats:
     """The root of what the components leave of each feature's sum of squares, or 0 for none."""
-    squares = operator.feature_squares
-    left = squares - np.square(components.right) @ components.squares
-    is_noisy = ~operator.is_zero & (left > 1e-6 * squares)
+    left = operator.feature_squares - np.square(right) @ squares
+    is_noisy = ~operator.is_zero & (left > 1e-6 * operator.feature_squares)
     return np.sqrt(np.where(is_noisy, left, 0))
 
 

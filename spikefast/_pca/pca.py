@@ -1,12 +1,13 @@
 """`pca`: the components, from the same decomposition as their count."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from spikefast._data.inputs import as_dataset
 from spikefast._linalg.spectrum import Spectrum
-from spikefast._pca.confounding import covariate_share
+from spikefast._pca.confounding import covariate_share, uneven_note
 from spikefast._pca.model import LinearModel
 from spikefast._pca.result import PrincipalComponents
 from spikefast._pca.shrinkage import shrinkage
@@ -112,20 +113,29 @@ def _result(prepared: Prepared, count: SpikeCount, n_components: int | None) -> 
     squares = found.squares[:size]
     # A = U diag(s) V', so U diag(s) holds the scores of the weighted samples.
     scores = found.left[:, :size] * np.sqrt(squares) / operator.design.weights[:, None]
+    count = with_artefact_notes(count, prepared)
     share = None
     if prepared.covariates is not None:
         inflation = shrinkage(count.spectrum, count.n_spikes_range[1], n_found).inflation
         share = covariate_share(
-            operator, prepared.covariates, prepared.covariate_effects, found, inflation
+            operator,
+            prepared.covariates,
+            prepared.covariate_effects,
+            found.squares,
+            found.right,
+            inflation,
         )
         share = share._replace(slopes=share.slopes[:, :size])
-        scores += share.of(prepared.covariates.columns)
+        shared = share.of(prepared.covariates.columns)
+        scores += shared
+        if note := uneven_note(scores[:, : count.n_spikes], shared[:, : count.n_spikes]):
+            count = replace(count, remarks=(*count.remarks, note))
     model = LinearModel.fit(prepared, frozen(np.ascontiguousarray(found.right[:, :size].T)), share)
     return PrincipalComponents(
         scores=frozen(scores),
         components=model.components,
         explained_variance=frozen(squares / prepared.degrees_of_freedom),
-        count=with_artefact_notes(count, prepared),
+        count=count,
         mean=frozen(model.mean),
         scales=frozen(model.scales),
         sample_names=prepared.data.sample_names,

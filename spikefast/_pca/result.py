@@ -11,7 +11,7 @@ from spikefast._pca.associations import association_table, read_variables
 from spikefast._pca.model import LinearModel
 from spikefast._pca.shrinkage import Shrinkage
 from spikefast._pca.top_features import top_feature_table
-from spikefast._runtime.arrays import Floats, Records
+from spikefast._runtime.arrays import Floats, Ints, Records
 from spikefast._runtime.checks import check_count, check_dense_size
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import plural, some_of
@@ -118,14 +118,13 @@ class PrincipalComponents:
         ndarray
             Samples x components.
         """
-        covariates = self._model.covariates
-        if covariates is None or not covariates.batches:
+        if not self._batches:
             raise ValueError(
                 "there are no batches to align: pass pca a covariate that is text or categories, "
                 "with two or more levels"
             )
         with self._model.context.active():
-            return align(self.scores, covariates.batches, self._model.context)
+            return align(self.scores, self._batches, self._model.context)
 
     def project(self, data: Any, *, covariates: Any = None, correct: bool = True) -> Floats:
         """Give new samples scores on these components.
@@ -145,10 +144,9 @@ class PrincipalComponents:
         ndarray
             Samples x components.
         """
+        inflation = self._shrinkage.inflation if correct else 1.0
         with self._model.context.active():
-            return self._model.scores(
-                data, covariates, self._shrinkage.inflation if correct else None
-            )
+            return self._model.scores(data, covariates, inflation)
 
     def associations(self, samples: Any) -> Records:
         """Measure how much of each component each known variable explains.
@@ -242,6 +240,10 @@ class PrincipalComponents:
         if standing == "noise":
             return f"{line}, noise ({reliability})"
         return f"{line}, {reliability}"
+
+    @property
+    def _batches(self) -> list[Ints]:
+        return [] if self._model.covariates is None else self._model.covariates.batches
 
     def __repr__(self) -> str:
         rows = [self._describe(k) for k in range(self.n_components)]

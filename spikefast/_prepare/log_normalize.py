@@ -67,7 +67,9 @@ class LogNormalize(Transform):
         check_counts(data)
         data.refuse_empty_samples()
         shares = _shares_at(data, self.log_total)
-        is_fitted = np.isin(shares.astype(np.float32), self.raised_shares.astype(np.float32))
+        is_fitted = np.zeros(len(shares), bool)
+        for i in np.flatnonzero(shares > MOST_RAISED):
+            is_fitted[i] = (abs(self.raised_shares / shares[i] - 1) < 1e-8).any()
         return _logs(data, np.where(is_fitted, shares, shares.clip(max=MOST_RAISED)))
 
     def at_log_total(self, data: Dataset, log_total: float) -> Transformed:

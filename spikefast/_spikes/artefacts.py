@@ -16,14 +16,31 @@ MOST_EXAMINED = 64  # spikes: the vectors of a long run would cost more than its
 
 
 def with_artefact_notes(result: SpikeCount, prepared: Prepared) -> SpikeCount:
-    """Adds notes on spikes that are one feature, or that follow depth."""
+    """Adds notes on spikes that are one feature, that follow depth, or that covariates took."""
     count = min(result.n_spikes, MOST_EXAMINED)
-    if count == 0 or prepared.transform.scales is not None:
-        return result
-    notes = [_single_feature_note(prepared, count)]
-    if prepared.transform.name is None:
+    notes = [_removed_spike_note(result, prepared)]
+    if count and prepared.transform.scales is None:
+        notes.append(_single_feature_note(prepared, count))
+    if count and prepared.transform.name is None:
         notes.append(_depth_note(prepared, count))
     return replace(result, remarks=tuple(filter(None, notes)))
+
+
+def _removed_spike_note(result: SpikeCount, prepared: Prepared) -> str:
+    """Says so if the covariates took a direction that would have stood out from the noise."""
+    if not prepared.n_covariates or result.n_spikes >= len(result.stages):
+        return ""
+    first = int(prepared.preparation.center)
+    fit = prepared.operator.fit(prepared.decomposition.float32)
+    removed = fit[:, first : first + prepared.n_covariates]
+    variances = np.linalg.eigvalsh(removed.T @ removed) / prepared.degrees_of_freedom
+    if not variances[-1] > result.stages.threshold[result.n_spikes]:
+        return ""
+    share = variances.sum() / (variances.sum() + result.spectrum.total)
+    return (
+        f"The covariates explain {share:.1%} of the variance, which is more than noise could. "
+        "Any biology that coincides with them cannot be told from them, and was removed too."
+    )
 
 
 def _single_feature_note(prepared: Prepared, count: int) -> str:
