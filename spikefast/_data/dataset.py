@@ -95,23 +95,24 @@ class Dataset:
             return self.values[::stride]  # no copy
         return self.rows(np.arange(0, n, stride))
 
-    @cached_property
+    @property
     def extent(self) -> tuple[float, float]:
-        """The least and the greatest of the values and 0. Both are NaN if any value is."""
+        """The least and the greatest of the observed values and 0."""
+        return self._survey[:2]
 
-        def ends(chunk: Chunk, _: slice) -> tuple[float, float]:
-            return float(chunk.values.min(initial=0)), float(chunk.values.max(initial=0))
-
-        lows, highs = np.transpose(self.tiling.map_bands(ends))
-        return float(lows.min()), float(highs.max())
+    @property
+    def has_nan(self) -> bool:
+        return self._survey[2]
 
     @cached_property
     def totals(self) -> Floats:
-        """Each sample's sum."""
+        """Each sample's sum of its observed values."""
+        has_nan = self.has_nan
 
         def add(chunk: Chunk, _: slice) -> Floats:
+            values = np.where(np.isnan(chunk.values), 0, chunk.values) if has_nan else chunk.values
             with np.errstate(over="ignore"):
-                return chunk.row_sums(chunk.values)
+                return chunk.row_sums(values)
 
         return np.concatenate(self.tiling.map_bands(add))
 
@@ -146,8 +147,12 @@ class Dataset:
             )
 
     def refuse_non_finite(self) -> None:
-        if not np.isfinite(self.extent).all():
+        if self.has_nan:
             self.refuse_values(np.isnan, "the data must not hold NaN (missing values)")
+        self.refuse_infinite()
+
+    def refuse_infinite(self) -> None:
+        if not np.isfinite(self.extent).all():
             self.refuse_values(np.isinf, "the data must not hold infinite values (infinity)")
 
     def refuse_negative(self, complaint: str) -> None:
@@ -165,6 +170,20 @@ class Dataset:
     def __getstate__(self) -> dict[str, Any]:
         """What a Dask worker needs: no names, and nothing that was worked out here."""
         return {"values": self.values, "context": self.context}
+
+    @cached_property
+    def _survey(self) -> tuple[float, float, bool]:
+        """The extent, and whether any value is NaN, from one pass."""
+
+        def survey(chunk: Chunk, _: slice) -> tuple[float, float, bool]:
+            low = chunk.values.min(initial=0)
+            if not np.isnan(low):
+                return float(low), float(chunk.values.max(initial=0)), False
+            low, high = np.nanmin(chunk.values, initial=0), np.nanmax(chunk.values, initial=0)
+            return float(low), float(high), True
+
+        lows, highs, has_nan = np.transpose(self.tiling.map_bands(survey))
+        return float(lows.min()), float(highs.max()), bool(has_nan.any())
 
     @cached_property
     def _transposed(self) -> Any:

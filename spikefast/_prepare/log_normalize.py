@@ -33,6 +33,7 @@ class LogNormalize(Transform):
     action = "the counts were log-normalized to one depth"
     kind = "gene counts"
     takes_counts = True
+    measures_genes = True
 
     def __init__(self, depths: Floats | None = None) -> None:
         """Depths that the user gives are taken as they are."""

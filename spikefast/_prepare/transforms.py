@@ -35,6 +35,9 @@ class Transform:
     """The kind of data for which "auto" chooses it."""
     takes_counts: ClassVar[bool] = False
     """Whether the values are reads, so that samples have depths and genes can have too few."""
+    measures_genes: ClassVar[bool] = False
+    """Whether the features are genes, proteins or the like, each with noise of its own. Their noise
+    is then always equalized, and whatever they share is signal."""
 
     def __init__(self) -> None:
         self.was_automatic = False
