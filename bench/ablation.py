@@ -26,10 +26,12 @@ STEPS = {
     ),
     "a sample's own component is its noise": (PREPARE + "sample_noise.OWN_SHARE", 2),
     "depths from the logs": ("spikefast.kernels._loops.solve_shares", lambda _, guess, __: guess),
-    "genes scaled down": (
-        PREPARE + "log_normalize._gene_scales",
-        lambda logs: np.ones(logs.data.shape[1]),
+    "features scaled": (
+        PREPARE + "equalize._equalizing_factors",
+        lambda noise, n, d: np.ones(d),
     ),
+    "features' noise from the residuals": (PREPARE + "equalize.MAX_ITER", 1),
+    "never 0 for wide genes": (SPIKES + "crowd.FAR_WIDER", np.inf),
     "noise floors": (PREPARE + "spectra.noise_floor", lambda _: 0.0),
     "stricter later stages": (SPIKES + "search.LATER_STAGES", 0),
     "pull of close spikes": (SPIKES + "search.MOST_REPULSION", 0),

@@ -76,7 +76,7 @@ class Analysis:
     def operator(self) -> Operator:
         """The prepared matrix, with genes on their own scale: the most variable tell the most."""
         operator = self.prepared.operator
-        if not self.table.transform.takes_counts:
+        if self.prepared.profile is None:
             return operator
         return operator.with_scales((operator.scales > 0).astype(float))
 

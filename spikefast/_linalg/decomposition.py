@@ -168,6 +168,13 @@ class Decomposition:
         solver = self._eigensystem or self._run_lanczos()
         return values[:count], solver.vectors(count)
 
+    def rough_eigenpairs(self, count: int) -> tuple[Floats, Floats]:
+        """Likewise, as far as the solver has come with them."""
+        if self._eigensystem is not None:
+            return self.eigenpairs(count)
+        lanczos = self._run_lanczos(2 * count)
+        return lanczos.values()[:count] * self._unit, lanczos.vectors(count)
+
     def components(self, count: int) -> Components:
         """The leading singular triplets of A."""
         if self._components is None or len(self._components.squares) < count:

@@ -18,6 +18,7 @@ WIDTH = LANES
 # A Ritz value is off by about residual^2/reach, where reach is its distance to the value one block
 # further down. This share of the reach makes that 2% of the gaps that noise itself has.
 LOOSE = 0.07
+RESOLVING_STEPS = 16  # with fewer, the estimate of the unseen eigenvalues can hide a run of spikes
 MOST_PARTS = 4  # of the basis, each for one thread
 TIED = 1e-4  # Ritz values within this share of each other are copies of one eigenvalue
 SURPLUS_ERRORS = 5  # standard errors by which the weights must show unfound eigenvalues

@@ -14,6 +14,7 @@ from spikefast._runtime.checks import check_count, check_positive
 
 SINGLE_PRECISION_ROUNDING = 2e-6  # of the largest eigenvalue; the user's PCA may have used float32
 FEWEST_GIVEN = 0.9  # of the rank: empty or duplicated samples explain a few missing zeros
+N_VARIANCE_BINS = 32
 CLEAR_END = 100  # times the resolution: a spectrum that stops above this has not merely faded
 PRINTED_ROUNDING = 1e-7  # a fall to this share is to the rounding of a file with four decimals
 
@@ -33,6 +34,35 @@ class Bulk(NamedTuple):
     @property
     def moments(self) -> tuple[Any, Any]:
         return self.mean, self.dispersion
+
+
+class NoiseProfile(NamedTuple):
+    """The features' noise variances, over their mean: ascending levels, and the share at each."""
+
+    levels: Floats
+    shares: Floats
+
+    @classmethod
+    def white(cls) -> "NoiseProfile":
+        return cls(np.ones(1), np.ones(1))
+
+    @classmethod
+    def of(cls, variances: Floats) -> "NoiseProfile":
+        """The largest stand alone, and the others are in bins. Zeros are left out."""
+        descending = np.sort(variances[variances > 0])[::-1]
+        if not len(descending):
+            return cls.white()
+        descending /= descending[0]
+        widening = np.geomspace(1, len(descending) + 1, N_VARIANCE_BINS).astype(int) - 1
+        even = np.linspace(0, len(descending), N_VARIANCE_BINS).astype(int)
+        starts = np.union1d(widening, even)[:-1]
+        counts = np.diff(starts, append=len(descending))
+        levels = np.add.reduceat(descending, starts) / counts / descending.mean()
+        return cls(levels[::-1], counts[::-1] / len(descending))
+
+    @property
+    def second_moment(self) -> float:
+        return float(self.shares @ self.levels**2)
 
 
 class Unseen(NamedTuple):
@@ -83,7 +113,8 @@ class Spectrum:
     rest_square_sum: float | None = None
     # The rest is known only to `spectrum()`, which has the matrix.
     redundancy: Redundancy = field(default=Redundancy(), repr=False)
-    feature_variances: tuple[Floats, Floats] | None = field(default=None, repr=False)
+    profile: NoiseProfile | None = field(default=None, repr=False)
+    measures_genes: bool = field(default=False, repr=False)
     noise_floor: float = field(default=0.0, repr=False)
     unseen: Unseen | None = field(default=None, repr=False)
     diagnostics: Diagnostics = field(default=Diagnostics({}), repr=False)

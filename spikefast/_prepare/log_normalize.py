@@ -128,14 +128,9 @@ def _expected_logs(context: Context, shares: Floats, chunk: Chunk, rows: slice) 
 
 
 def _gene_scales(logs: Transformed) -> Floats:
-    """Genes that vary more than the median gene are scaled down to it, lest a few be the noise."""
-    _, variances, n_nonzero, is_constant = logs.moments
+    """1 for each gene that is kept, and 0 for one that is seen too seldom."""
     fewest = min(FEWEST_SEEN, logs.data.shape[0] // 2)
-    is_kept = (n_nonzero >= fewest) & ~is_constant & (variances > 0)
-    if not is_kept.any():
-        return np.zeros(len(is_kept))
-    typical = np.median(variances[is_kept])
-    return np.where(is_kept, np.sqrt(typical / np.maximum(variances, typical)), 0)
+    return (logs.moments.n_nonzero >= fewest).astype(float)
 
 
 def _mean_count(logs: Floats) -> Floats:

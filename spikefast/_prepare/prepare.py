@@ -10,9 +10,10 @@ from spikefast._data.dataset import Dataset
 from spikefast._linalg.decomposition import Decomposition, refuse_too_large
 from spikefast._linalg.design import Design
 from spikefast._linalg.operator import Operator
+from spikefast._linalg.spectrum import NoiseProfile
+from spikefast._prepare import equalize
 from spikefast._prepare.choice import TransformName, choose_transform
 from spikefast._prepare.covariates import Covariates
-from spikefast._prepare.sample_noise import equalize_samples
 from spikefast._prepare.transforms import Transform
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_flag
@@ -44,6 +45,8 @@ class Prepared:
     decomposition: Decomposition
     sample_noise: Floats
     """Each sample's noise, as a standard deviation over the median sample's."""
+    profile: NoiseProfile | None
+    """Of the features' noise, if they were scaled by it."""
 
     @property
     def operator(self) -> Operator:
@@ -101,5 +104,12 @@ def prepare(data: Dataset, preparation: Preparation) -> Prepared:
     transformed = transform.fit(data)
 
     operator = Operator.of(transformed, preparation.center, transform.scales, design)
-    decomposition, sample_noise = equalize_samples(Decomposition(operator), preparation.equalize)
-    return Prepared(preparation, transform, covariates, decomposition, sample_noise)
+    if not preparation.equalize:
+        equalized = equalize.samples_only(operator, wanted=False)
+    elif transform.measures_genes:
+        equalized = equalize.both_sides(operator)
+    elif transform.name is None:
+        equalized = equalize.both_sides_if_they_share(operator)
+    else:  # coverage is far from independent, and standardized features are as the user wants them
+        equalized = equalize.samples_only(operator)
+    return Prepared(preparation, transform, covariates, *equalized)

@@ -19,7 +19,6 @@ from spikefast._runtime.checks import check_count
 from spikefast._runtime.context import Backend, Context
 
 SAME_MATRIX = 0.01  # converged eigenvalues of one matrix differ by far less than this share
-N_VARIANCE_BINS = 48
 
 
 def spectrum(
@@ -107,7 +106,8 @@ class Spectra:
             centered=operator.centered,
             n_covariates=prepared.n_covariates,
             redundancy=Redundancy(n_constant, len(empty), tuple(map(len, duplicated))),
-            feature_variances=_binned_variances(prepared),
+            profile=prepared.profile,
+            measures_genes=prepared.transform.measures_genes,
             noise_floor=noise_floor(operator),
             diagnostics=diagnose(prepared, empty, duplicated),
         )
@@ -159,25 +159,3 @@ def _check_same_matrix(given: Floats, eigenvalues: Floats) -> None:
             f"{given[k]:.4g}. They must be converged shares of its total variance, from all its "
             "features. Pass leading=k to have them computed"
         )
-
-
-def _binned_variances(prepared: Prepared) -> tuple[Floats, Floats] | None:
-    """The features' variances as ascending levels, with how many features each stands for.
-
-    The largest stand alone, and the others are in ever wider bins.
-    """
-    operator = prepared.operator
-    n, d = operator.shape
-    if operator.centered and 10 * n > d:  # with many samples, what weights do to them shows
-        variances = operator.feature_squares / prepared.degrees_of_freedom
-    else:
-        variances = operator.feature_variances
-    variances = variances[~operator.is_zero]
-    if not variances.any():
-        return None
-    descending = np.sort(variances)[::-1]
-    edges = np.geomspace(1, len(variances) + 1, N_VARIANCE_BINS).astype(int)
-    starts = np.unique(edges)[:-1] - 1
-    counts = np.diff(starts, append=len(variances)).astype(float)
-    levels = np.add.reduceat(descending, starts) / counts
-    return levels[::-1], counts[::-1]

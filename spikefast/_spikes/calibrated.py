@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from spikefast._linalg.spectrum import Spectrum
 from spikefast._runtime.arrays import Floats
-from spikefast._spikes.crowd import Crowd, find_crowd
+from spikefast._spikes.crowd import Crowd, find_crowd, find_undeniable
 from spikefast._spikes.gap_null import GapNulls, GapProblem, gaps
 from spikefast._spikes.options import CountOptions, Verdict
 from spikefast._spikes.result import SpikeCount, stage_table
@@ -69,6 +69,10 @@ def count_by_gaps(spectrum: Spectrum, family: Family, options: CountOptions, lim
     if crowd.outnumbers(count) and crowd.size <= n_stages:
         count, alternatives = crowd.size, []
         thresholds[count - 1] = crowd.edge
+    if count == 0 and (undeniable := find_undeniable(spectrum)).size:
+        count = min(undeniable.size, n_stages)
+        alternatives = [1]
+        thresholds[count - 1] = undeniable.edge
     if count and search.gaps[count - 1] < CLEAR:
         alternatives += [count - round(FRAGILE * count), count + round(FRAGILE * count)]
 

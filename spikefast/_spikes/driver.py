@@ -7,6 +7,7 @@ error allowed in each; and more steps, which resolve the density of the unseen e
 from dataclasses import replace
 
 from spikefast._data.dataset import Dataset
+from spikefast._linalg.lanczos import RESOLVING_STEPS
 from spikefast._linalg.spectrum import Spectrum
 from spikefast._prepare.prepare import Preparation, Prepared, prepare
 from spikefast._prepare.spectra import Spectra
@@ -43,7 +44,7 @@ def count_prepared(prepared: Prepared, options: CountOptions) -> SpikeCount:
     n_wanted, slack, n_steps = calibrated.LOOK_AHEAD, 0.0, 0
     if options.tests_gaps:
         slack = max(FIRST_SLACK_SCALES * relative_scale(*prepared.data.shape), LEAST_FIRST_SLACK)
-        n_steps = truncation.FEWEST_STEPS
+        n_steps = RESOLVING_STEPS
     while True:
         spectrum = spectra.at_least(n_wanted, slack, n_steps)
         verdict = _apply_rule(spectrum, options)

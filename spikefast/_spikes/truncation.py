@@ -6,9 +6,9 @@ from spikefast._linalg.lanczos import WIDTH
 from spikefast._linalg.spectrum import Spectrum
 
 DEEPEST = 0.55  # of the rank: half is tested, and an unseen eigenvalue's place is only estimated
-# A gap shows after about two steps of Lanczos over the angle that it spans. Runs of modest spikes
-# need at least these steps, and a gap of this size at the deepest stage may need more.
-FEWEST_STEPS, SURE_GAP = 16, 0.4
+# A gap shows after about two steps of Lanczos over the angle that it spans. One of this size at
+# the deepest stage must show.
+SURE_GAP = 0.4
 # Under this share of the largest unseen eigenvalue, that would take too many steps. White noise
 # keeps over twice as much at the deepest stage, even in a square matrix.
 RESOLVED = 0.045

@@ -147,10 +147,10 @@ def test_with_no_batches_there_is_nothing_to_align(covariates):
 
 
 def test_covariates_that_coincide_with_the_biology_or_each_other_get_a_note():
-    counts, types, batch = cells([[30, 0], [0, 30]])
+    counts, _, batch = cells([[30, 0], [0, 30]])
     for analysis in sf.count_spikes, sf.pca, sf.ifpca:
         assert "biology that coincides" in str(analysis(counts, covariates=batch))
-    counts, types, batch = cells([[28, 2], [2, 28]])
+    counts, _, batch = cells([[28, 2], [2, 28]])
     assert "largely coincide with the covariates: PC1" in str(sf.pca(counts, covariates=batch))
     twins = batch.assign(site=batch.batch.str.upper(), age=np.arange(60) % 7)
     assert "cannot be told apart: batch, site." in str(sf.pca(counts, covariates=twins))
