@@ -14,6 +14,7 @@ from spikefast._theory.psi import Psi
 from spikefast._theory.tracy_widom import relative_scale
 
 MARGIN = 2  # Tracy-Widom scales over the edge, which the top of the noise passes 1 time in 100
+MOST_ASIDE = 1 / 3  # of the eigenvalues. The lowest ones of any noise are even enough to pass.
 SPHERICITY_ERRORS = 3  # standard errors of John's statistic, each 2/n
 # What spikes under the edge may add to the second moment. Each adds at most 1/n, so in a tall
 # matrix it is less: there, so much would let the top of slightly uneven noise pass for spikes.
@@ -48,7 +49,11 @@ def noise_edge(profile: NoiseProfile, n: float, d: float, margin: float = MARGIN
 
 
 def find_remainder(
-    values: Floats, weights: Floats, size: tuple[int, int], profile: NoiseProfile, most: float
+    values: Floats,
+    weights: Floats,
+    size: tuple[int, int],
+    profile: NoiseProfile,
+    most: float = MOST_ASIDE,
 ) -> Remainder:
     """Set aside what lies over the edge, and find the edge of the rest, until nothing more does.
 

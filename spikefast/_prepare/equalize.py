@@ -48,7 +48,7 @@ def both_sides_if_they_share(operator: Operator) -> Equalized:
     plain = samples_only(operator)
     if not _has_noise(plain.decomposition):
         return plain
-    is_white = _remainder(plain.decomposition, NoiseProfile.white(), most=1 / 4).is_independent()
+    is_white = _remainder(plain.decomposition, NoiseProfile.white()).is_independent()
     if is_white or not _features_share_a_spike(plain.decomposition.operator):
         return plain
     scaled, remainder = _equalize_both(operator)
@@ -116,11 +116,9 @@ def _size(operator: Operator) -> tuple[int, int]:
     return operator.shape[0] - operator.design.rank, int(np.count_nonzero(~operator.is_zero))
 
 
-def _remainder(
-    decomposition: Decomposition, profile: NoiseProfile, most: float = 1 / 2
-) -> Remainder:
+def _remainder(decomposition: Decomposition, profile: NoiseProfile) -> Remainder:
     values, weights = _eigenvalues(decomposition)
-    return find_remainder(values, weights, _size(decomposition.operator), profile, most)
+    return find_remainder(values, weights, _size(decomposition.operator), profile)
 
 
 def _feature_noise(decomposition: Decomposition, count: int) -> Floats:

@@ -44,7 +44,7 @@ def find_crowd(spectrum: Spectrum, unseen_error: float = 0.0) -> Crowd:
         return Crowd()
     n, d = spectrum.size
     profile = spectrum.profile or NoiseProfile.white()
-    remainder = find_remainder(*spectrum.after(0), spectrum.size, profile, most=1 / 4)
+    remainder = find_remainder(*spectrum.after(0), spectrum.size, profile)
     leeway = 0.0 if spectrum.profile else unseen_error * d / n
     if remainder.is_independent(leeway) and remainder.edge > spectrum.noise_floor:
         return Crowd(remainder.n_over, remainder.edge)

@@ -70,9 +70,9 @@ UNEVEN = [[100, 20], [20, 100], [60, 60]]
 
 def test_a_batch_that_changes_no_count_splits_no_type():
     counts, types, batch = cells(UNEVEN)
-    result = sf.pca(counts, covariates=batch)
-    assert mixing(result.scores, types, batch) > 0.85
-    plain = sf.pca(counts).scores
+    assert mixing(sf.pca(counts, covariates=batch).scores, types, batch) > 0.85
+    result = sf.pca(counts, 2, covariates=batch, equalize=False)
+    plain = sf.pca(counts, 2, equalize=False).scores
     apart = [
         spatial.distance.pdist([p[types == k].mean(0) for k in range(3)])
         for p in (plain, result.scores)

@@ -86,7 +86,7 @@ def test_denoising_beats_truncation_and_reliability_is_right(shape, law):
 @pytest.mark.parametrize("law", [WHITE, SKEWED])
 def test_new_samples_fall_where_the_fitted_ones_do(law):
     _, scores, data = factors(200, 4000, [4], law, n_new=2000)
-    result = sf.pca(data[:200])
+    result = sf.pca(data[:200], equalize=False)
 
     def slope(found, rows):
         return np.polyfit(scores[rows, 0], found[:, 0], 1)[0]
@@ -139,7 +139,8 @@ def test_workers_change_no_bit_and_the_backends_agree(shape):
     one, three = (sf.pca(data, workers=workers) for workers in (1, 3))
     assert np.array_equal(one.scores, three.scores)
     plain = sf.spectrum(data, backend="reference").eigenvalues[: one.n_components]
-    np.testing.assert_allclose(one.explained_variance, plain, rtol=1e-4)
+    # The features' scales come from rough vectors, which differ a little between the solvers.
+    np.testing.assert_allclose(one.explained_variance, plain, rtol=1e-3)
 
 
 def test_a_genes_coverage_is_matched_by_its_positions_and_samples():

@@ -139,7 +139,7 @@ def test_a_lazy_obs_gives_covariates_and_variables():
 def test_an_effect_is_the_slope_of_the_transformed_feature_on_the_standardized_score():
     counts = sf.simulate.clustered_counts(30, 400, 3, fold_change=8, rng=0).counts
     counts[:, 7] = 0
-    fit = sf.pca(counts, 2, equalize=False)
+    fit = sf.pca(counts, 2, transform="standardize", equalize=False)
     assert np.ptp(fit.scales[fit.scales > 0]) > 0
     transformed = fit._model.residuals(counts, None)
     table = fit.top_features(10**6)

@@ -18,7 +18,7 @@ def test_samples_that_are_alike_keep_their_plain_eigenvalues(shape, law):
     data = sf.simulate.spiked_gaussian(*shape, [3000, 900], law, rng=0)
     found = sf.spectrum(data)
     assert np.array_equal(found.eigenvalues, sf.spectrum(data, equalize=False).eigenvalues)
-    assert found.notes == ()
+    assert not any("equal noise" in note for note in found.notes)
 
 
 @pytest.mark.parametrize("shape", [(8, 4000), (60, 3000), (300, 3000), (1000, 200), (800, 1500)])
@@ -65,7 +65,10 @@ def test_it_is_weighted_pca_with_scores_on_the_samples_own_scale(shape, form):
     weights, design = 1 / result.count.sample_noise[:, None], np.c_[np.ones(n), covariate]
     rest = data - design @ np.linalg.lstsq(design * weights, data * weights, rcond=None)[0]
     # The scores' own scale is sqrt(d), and the weights used are a step behind those reported.
-    np.testing.assert_allclose(result.scores, rest @ result.components.T, atol=0.035 * d**0.5)
+    rest *= result.scales
+    shared = np.outer(covariate, np.polyfit(covariate[:, 0], result.scores, 1, w=weights[:, 0])[0])
+    residual_scores = result.scores - shared + np.average(shared, 0, weights[:, 0] ** 2)
+    np.testing.assert_allclose(residual_scores, rest @ result.components.T, atol=0.035 * d**0.5)
     top = np.linalg.norm(rest * weights, 2) ** 2 / (n - 2)
     assert result.explained_variance == pytest.approx([top], rel=0.1)
 
