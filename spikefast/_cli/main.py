@@ -203,7 +203,9 @@ def _parser() -> argparse.ArgumentParser:
             "--transform",
             choices=[name or "none" for name in transform_names()],
             default="auto",
-            help="by default log-normalize for gene counts, log10 for coverage, and else none",
+            help="what is done to the values first. By default gene counts and proportions get "
+            "log-normalize, intensities of proteins or metabolites get log-intensity, coverage "
+            "gets log10, and other values are left as they are (none). The summary says which",
         )
         sub.add_argument(
             "--covariates", type=Path, help="a table of samples, whose columns are to be removed"

@@ -7,7 +7,9 @@ import numpy as np
 
 from spikefast._clusters.analysis import Analysis
 from spikefast._clusters.kmeans import indicators
-from spikefast._prepare.transforms import GroupMeans
+from spikefast._data.tiling import Tile
+from spikefast._data.transformed import Transformed
+from spikefast._prepare.folds import GroupMeans
 from spikefast._runtime.arrays import Floats, Ints, Records, records
 from spikefast._runtime.threads import run_jobs
 
@@ -22,6 +24,9 @@ class MarkerTests(NamedTuple):
     log2_folds: Floats
     pvalues: Floats
     qvalues: Floats
+    differences: Floats
+    fold_note: str
+    """What the folds assume, or why there are none."""
 
     def table(self, names: Any) -> Records:
         """The discoveries by cluster, from the most surely raised to the most surely lowered."""
@@ -36,6 +41,7 @@ class MarkerTests(NamedTuple):
             "pvalue": self.pvalues[rows, clusters],
             "qvalue": self.qvalues[rows, clusters],
             "direction": np.where(self.statistics[rows, clusters] > 0, "up", "down"),
+            "difference": self.differences[rows, clusters],
         }
         return records(columns)
 
@@ -61,12 +67,16 @@ def find_markers(analysis: Analysis, labels: Ints, n_clusters: int) -> MarkerTes
         has_same_sign = contrast.statistics * final.statistics[fold.places] > 0
         larger = np.maximum(contrast.pvalues, final.pvalues[fold.places])
         pvalues[fold.places] = np.where(has_same_sign, larger, 1)
+    transform, data = analysis.table.transform, analysis.table.data
+    means = _group_means(analysis, final.differences, labels)
     return MarkerTests(
         genes=analysis.table.genes,
         statistics=final.statistics,
-        log2_folds=_log2_folds(analysis, final.differences, labels),
+        log2_folds=transform.log2_fold(means, data),
         pvalues=pvalues,
         qvalues=false_discovery_control(pvalues, axis=0),
+        differences=transform.difference(means, analysis.table.genes),
+        fold_note=transform.fold_rule(data).note,
     )
 
 
@@ -81,12 +91,31 @@ def _counterparts(theirs: Ints, ours: Ints) -> Floats:
     return (is_mostly_within | is_most_alike).astype(float)
 
 
-def _log2_folds(analysis: Analysis, differences: Floats, labels: Ints) -> Floats:
-    """From each cluster's difference to the rest, in the operator's units."""
+def _group_means(analysis: Analysis, differences: Floats, labels: Ints) -> GroupMeans:
+    """From each cluster's difference to the rest, in the operator's units.
+
+    Values that are not counts have plain means, unless covariates must be removed from them. A
+    ratio needs an absent gene's mean to be exactly 0.
+    """
     operator, genes = analysis.operator, analysis.table.genes
+    if analysis.table.covariates is None and not analysis.table.transform.takes_counts:
+        return _plain_means(operator.transformed, genes, labels)
     scales = operator.scales[genes, None]
     differences = differences / np.where(scales > 0, scales, 1)
     n_inside = np.bincount(labels)
     outside = operator.transformed.moments.means[genes, None] - differences * n_inside / len(labels)
-    means = GroupMeans(outside + differences, outside, n_inside, len(labels) - n_inside)
-    return analysis.table.transform.log2_fold(means, operator.data)
+    return GroupMeans(outside + differences, outside, n_inside, len(labels) - n_inside)
+
+
+def _plain_means(transformed: Transformed, genes: Ints, labels: Ints) -> GroupMeans:
+    members = indicators(labels)
+    n_clusters = members.shape[1]
+
+    def add(tile: Tile, sums: Floats) -> None:
+        sums += transformed.read(*tile).as_matrix().T @ members[tile.rows]
+
+    inside = transformed.data.tiling.sum(add, axis=1, width=n_clusters)[genes]
+    outside = inside @ (1 - np.eye(n_clusters))
+    n_inside = np.bincount(labels)
+    n_outside = len(labels) - n_inside
+    return GroupMeans(inside / n_inside, outside / np.maximum(n_outside, 1), n_inside, n_outside)

@@ -60,7 +60,7 @@ class Clustering:
     >>> print(sf.clustering_error(result.labels, truth))
     0.0
     >>> result.markers.dtype.names
-    ('gene', 'cluster', 'log2_fold', 'pvalue', 'qvalue', 'direction')
+    ('gene', 'cluster', 'log2_fold', 'pvalue', 'qvalue', 'direction', 'difference')
     """
 
     labels: Ints
@@ -91,9 +91,9 @@ class Clustering:
         """Each cluster's genes at a false discovery rate of 5%, the most surely raised first.
 
         A record has the `gene` (by name, or else by position), its `cluster`, the `log2_fold` over
-        the other samples, a `pvalue`, a `qvalue` and the `direction`. For continuous data the fold
-        is the difference of the means, unless the values are too large to be logs and none is
-        negative: then it is log2 of the means' ratio.
+        the other samples, a `pvalue`, a `qvalue`, the `direction`, and the `difference` of the two
+        means in the transform's units. The fold is NaN where the values have none, as when they
+        are z-scored. The notes say so, and say when the base of a log had to be assumed.
         """
         if self._tests is None:
             raise AttributeError(
@@ -146,6 +146,8 @@ class Clustering:
             lines.append("One cluster is a single sample, which may be an outlier.")
         if len(sizes) < (self.settings["n_clusters"] or 1):
             lines.append("There were fewer distinct samples than the clusters asked for.")
+        if self._tests is not None and self._tests.fold_note and len(sizes) > 1:
+            lines.append(self._tests.fold_note)
         if self.count is not None:
             lines.extend([*self.count.spectrum.notes, *self.count.remarks])
         return tuple(lines)

@@ -29,6 +29,8 @@ class Dataset:
     """An AnnData's `obs`."""
     unmasked: "Dataset | None" = None
     """The data that these features were selected from."""
+    log_base: float | None = None
+    """The base, if an AnnData records that the values are log(1 + x)."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,6 +73,7 @@ class Dataset:
             sample_names=[self.sample(i) for i in samples],
             feature_names=self.feature_names,
             unmasked=None if self.unmasked is None else self.unmasked.select_samples(samples),
+            log_base=self.log_base,
         )
 
     def rows(self, samples: Ints) -> NDArray[Any]:
@@ -156,7 +159,8 @@ class Dataset:
             self.refuse_values(np.isinf, "the data must not hold infinite values (infinity)")
 
     def refuse_negative(self, complaint: str) -> None:
-        self.refuse_non_finite()
+        """Infinite values are refused too. Missing ones are not."""
+        self.refuse_infinite()
         if self.extent[0] < 0:
             self.refuse_values(lambda values: values < 0, complaint)
 

@@ -1,5 +1,6 @@
 """From whatever the user passes to a `Dataset`. Types and shapes are checked here, values later."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,7 +36,16 @@ def as_dataset(data: Any, context: Context, fewest_samples: int = 2) -> Dataset:
 def annotated_dataset(adata: Any, layer: Any, context: Context, fewest_samples: int = 2) -> Dataset:
     """`X` or a layer of an AnnData."""
     values = checked_values(layer, fewest_samples)
-    return _sparse_if_quicker(Dataset(values, context, adata.obs_names, adata.var_names, adata.obs))
+    data = Dataset(values, context, adata.obs_names, adata.var_names, adata.obs)
+    return _sparse_if_quicker(replace(data, log_base=_log_base(adata)))
+
+
+def _log_base(adata: Any) -> float | None:
+    """The base that `scanpy.pp.log1p` recorded. It does not record which layer it logged."""
+    record = getattr(adata, "uns", {}).get("log1p")
+    if not isinstance(record, Mapping):
+        return None
+    return float(record.get("base") or np.e)
 
 
 def _sparse_if_quicker(data: Dataset) -> Dataset:
@@ -45,6 +55,8 @@ def _sparse_if_quicker(data: Dataset) -> Dataset:
     if not is_large_array or data.context.backend != "fast":
         return data
     if np.count_nonzero(data.preview) > SPARSE_SHARE * data.preview.size:
+        return data
+    if data.has_nan:  # only dense data may have missing values
         return data
     dtype = np.promote_types(data.values.dtype, np.float32)
 

@@ -12,7 +12,7 @@ import numpy as np
 from spikefast._data.dataset import Dataset
 from spikefast._data.transformed import Transformed
 from spikefast._linalg.operator import Operator
-from spikefast._prepare.log_normalize import LogNormalize, log_totals
+from spikefast._prepare.log_normalize import LogNormalize
 from spikefast._runtime.arrays import Floats
 
 N_ANCHORS = 64  # fitted samples that are kept. Thinning moves all alike, so few will do.
@@ -33,14 +33,15 @@ class DepthCalibration:
     def project(self, data: Dataset, loadings: Floats) -> Floats:
         """X times the loadings, for X as it would be were each sample deep enough."""
         logs = self.transform.apply(data)
-        projections = _times(logs, loadings)
-        totals = log_totals(logs)
+        projections = self._times(logs, loadings)
+        totals = self.transform.log_totals(logs)
         is_shallow = totals < (1 - 1e-6) * self.transform.log_total
         if not is_shallow.any():
             return projections
 
         depths = np.geomspace(totals.min(), self.transform.log_total, N_DEPTHS)
-        thinned = [_times(self.transform.at_log_total(self.anchors, t), loadings) for t in depths]
+        anchors = [self.transform.at_log_total(self.anchors, depth) for depth in depths]
+        thinned = [self._times(at_depth, loadings) for at_depth in anchors]
         means = np.mean(thinned, axis=1)  # depths x components
         spreads = np.std(thinned, axis=1)
         for k in range(loadings.shape[1]):
@@ -50,6 +51,11 @@ class DepthCalibration:
             projections[is_shallow, k] = means[-1, k] + gain * (projections[is_shallow, k] - mean)
         return projections
 
-
-def _times(logs: Transformed, loadings: Floats) -> Floats:
-    return Operator.of(logs, centered=False).times(loadings)
+    def _times(self, logs: Transformed, loadings: Floats) -> Floats:
+        """X times the loadings. A missing value has its gene's usual part of the sample's sum."""
+        if not logs.data.has_nan:
+            return Operator.of(logs, centered=False).times(loadings)
+        parts = np.nan_to_num(self.transform.mean_logs) / np.nansum(self.transform.mean_logs)
+        usual = np.outer(self.transform.log_totals(logs), parts)
+        values = logs.read(slice(None)).toarray()
+        return np.where(np.isnan(values), usual, values) @ loadings

@@ -4,11 +4,12 @@ from typing import TypeAlias
 
 from spikefast._data.dataset import Dataset
 from spikefast._prepare.kinds import guess_kind
+from spikefast._prepare.log_intensity import LogIntensity
 from spikefast._prepare.log_normalize import LogNormalize
 from spikefast._prepare.transforms import Log10, Standardize, Transform
 from spikefast._runtime.checks import check_choice
 
-TRANSFORMS = (Transform, Log10, LogNormalize, Standardize)
+TRANSFORMS = (Transform, Log10, LogNormalize, LogIntensity, Standardize)
 
 TransformName: TypeAlias = str | None
 """One of `transform_names()`."""
@@ -23,7 +24,8 @@ def choose_transform(data: Dataset, name: TransformName) -> Transform:
     check_choice("transform", name, transform_names())
     if name != "auto":
         return next(transform() for transform in TRANSFORMS if transform.name == name)
-    kind = guess_kind(data.with_all_features)
+    kind, doubt = guess_kind(data.with_all_features)
     chosen = next(transform() for transform in TRANSFORMS if transform.kind == kind)
     chosen.was_automatic = True
+    chosen.doubt = doubt
     return chosen

@@ -1,27 +1,21 @@
-"""What is done to the values before anything else. Zeros stay zeros, so sparse stays sparse.
+"""What is done to the values before anything else.
 
+A missing value stays NaN. Zeros stay zeros, so sparse stays sparse, except under "log-intensity".
 A transform is one subclass of `Transform`, listed in `choice.TRANSFORMS`.
 """
 
 from math import prod
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from spikefast._data.dataset import Dataset
+from spikefast._data.tiling import Tile
 from spikefast._data.transformed import Transformed
-from spikefast._prepare.kinds import LARGEST_LOGGED
-from spikefast._runtime.arrays import Floats, Ints
+from spikefast._prepare.folds import FoldRule, GroupMeans, fold_rule, log2_ratio, unlogged
+from spikefast._prepare.kinds import COVERAGE
+from spikefast._runtime.arrays import Floats, Ints, Mask
 from spikefast._runtime.chunk import BLOCK_VALUES
-
-
-class GroupMeans(NamedTuple):
-    """Features x groups: the mean transformed value in each group, and in the other samples."""
-
-    inside: Floats
-    outside: Floats
-    n_inside: Ints
-    n_outside: Ints
 
 
 class Transform:
@@ -29,7 +23,7 @@ class Transform:
 
     name: ClassVar[str | None] = None
     """The keyword that asks for it."""
-    action: ClassVar[str] = ""
+    action: ClassVar[str] = "the values were left as they are"
     """What it does, as a clause for the notes."""
     kind: ClassVar[str] = ""
     """The kind of data for which "auto" chooses it."""
@@ -41,6 +35,8 @@ class Transform:
 
     def __init__(self) -> None:
         self.was_automatic = False
+        self.doubt = ""
+        """A sentence on what else "auto" could have taken the data for."""
         self.scales: Floats | None = None
         """What each feature is then multiplied by, if `fit` found that."""
 
@@ -53,24 +49,27 @@ class Transform:
         return Transformed(data)
 
     def describe(self) -> str:
-        """A sentence for the notes, or none if nothing was done."""
-        if self.name is None:
-            return ""
-        opening = f"The data look like {self.kind}, so" if self.was_automatic else "First,"
-        return f'{opening} {self.action} (transform="{self.name}").'
+        """What was done and why, for the notes."""
+        keyword = "transform=None" if self.name is None else f'transform="{self.name}"'
+        if not self.was_automatic:
+            opening = "As asked,"
+        elif self.kind:
+            opening = f"The data look like {self.kind}, so"
+        else:
+            opening = "The data are not clearly counts, intensities or coverage, so"
+        return f"{opening} {self.action} ({keyword}). {self.doubt}".strip()
+
+    def fold_rule(self, data: Dataset) -> FoldRule:
+        """How means of the transformed values give a fold, with a note on what that assumes."""
+        return fold_rule(data)
 
     def log2_fold(self, means: GroupMeans, data: Dataset) -> Floats:
-        """Each group's log2 fold change over the other samples.
+        """Each group's log2 fold change over the other samples, or NaN where there is none."""
+        return self.fold_rule(data).log2_fold(means)
 
-        Values that could be logs are taken to be on a log2 scale, so it is the means' difference.
-        """
-        low, high = data.extent
-        if low < 0 or high <= LARGEST_LOGGED:
-            return means.inside - means.outside
-        n = data.shape[0]
-        overall = (means.inside * means.n_inside + means.outside * means.n_outside) / n
-        least = overall / (2 * n)  # so that an absent gene has a finite fold
-        return np.log2(np.maximum(means.inside, least) / np.maximum(means.outside, least))
+    def difference(self, means: GroupMeans, features: Ints) -> Floats:
+        """Each group's mean less that of the other samples, in this transform's units."""
+        return means.inside - means.outside
 
 
 class Log10(Transform):
@@ -78,7 +77,7 @@ class Log10(Transform):
 
     name = "log10"
     action = "log10(x + 1) was taken"
-    kind = "coverage"
+    kind = COVERAGE
 
     def apply(self, data: Dataset) -> Transformed:
         data.refuse_negative("log10 needs counts, none negative")
@@ -90,8 +89,8 @@ class Log10(Transform):
             return Transformed(data, lambda chunk, _: logs.take(chunk.values, mode="clip"))
         return Transformed(data, lambda chunk, _: np.log10(np.add(chunk.values, 1.0, dtype=float)))
 
-    def log2_fold(self, means: GroupMeans, data: Dataset) -> Floats:
-        return (means.inside - means.outside) * np.log2(10)
+    def fold_rule(self, data: Dataset) -> FoldRule:
+        return FoldRule(lambda means: log2_ratio(unlogged(means, base=10)))
 
 
 class Standardize(Transform):
@@ -105,12 +104,47 @@ class Standardize(Transform):
         self.scales = unit_scales(transformed)
         return transformed
 
+    def difference(self, means: GroupMeans, features: Ints) -> Floats:
+        assert self.scales is not None
+        return (means.inside - means.outside) * self.scales[features, None]
+
 
 def unit_scales(transformed: Transformed) -> Floats:
     """One over each feature's standard deviation, or 0 for a constant feature."""
-    _, variances, _, is_constant = transformed.moments
+    if transformed.data.has_nan:
+        variances, is_constant = _observed_variances(transformed)
+    else:
+        _, variances, _, is_constant = transformed.moments
     underflowed = np.flatnonzero((variances < 1e-300) & ~is_constant)
     if len(underflowed):
         name = transformed.data.feature(underflowed[0])
         raise ValueError(f"the variance of feature {name!r} underflows: multiply it by a constant")
     return np.power(np.where(is_constant, np.inf, variances), -0.5)
+
+
+def observed_means(transformed: Transformed) -> tuple[Floats, Floats]:
+    """Each feature's mean over its observed values, or NaN if it has none, and their number."""
+
+    def add(tile: Tile, sums: Floats) -> None:
+        chunk = transformed.read(*tile)
+        is_missing = np.isnan(chunk.values)
+        sums[:, 0] += chunk.column_sums(np.where(is_missing, 0, chunk.values))
+        sums[:, 1] += chunk.height - chunk.column_sums(is_missing)
+
+    sums, n_observed = transformed.data.tiling.sum(add, axis=1, width=2).T
+    return sums / np.where(n_observed > 0, n_observed, np.nan), n_observed
+
+
+def _observed_variances(transformed: Transformed) -> tuple[Floats, Mask]:
+    """Each feature's variance over its observed values, and whether those are all equal."""
+    transformed.data.refuse_infinite()
+    means, n_observed = observed_means(transformed)
+
+    def add(tile: Tile, sums: Floats) -> None:
+        residuals = transformed.read(*tile).toarray() - means[tile.columns]
+        sums[:, 0] += np.nansum(np.square(residuals), axis=0)
+
+    squares = transformed.data.tiling.sum(add, axis=1, width=1)[:, 0]
+    variances = squares / np.maximum(n_observed - 1, 1)
+    rounding = np.finfo(float).eps * n_observed * abs(np.nan_to_num(means))
+    return variances, np.sqrt(variances) <= rounding

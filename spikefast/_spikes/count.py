@@ -54,9 +54,11 @@ def count_spikes(
     center
         Whether to subtract each feature's mean.
     transform
-        "log-normalize" is for gene counts, "log10" is log10(x + 1) for coverage, "standardize"
-        gives each feature variance 1, and None leaves the values as they are. "auto" tells gene
-        counts and coverage from other data, which it leaves alone.
+        "log-normalize" is for gene counts, their proportions, and 0/1 peaks. "log-intensity" is
+        for proteins and metabolites: it takes log2, centres each sample, and treats zero as
+        missing. "log10" is log10(x + 1), for coverage. "standardize" gives each feature variance
+        1, and None leaves the values as they are. "auto" chooses one of the first three, or else
+        None. It can be wrong, above all on narrow tables, so the notes say what it chose.
     covariates
         Known causes of variation to remove: samples x q numbers, a DataFrame whose text columns
         are factors and whose rows are matched by name, or names of an AnnData's `obs` columns.
