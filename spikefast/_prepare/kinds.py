@@ -69,8 +69,10 @@ def guess_kind(data: Dataset) -> Guess:
     return guess
 
 
-def check_counts(data: Dataset, remedy: str = "pass transform=None") -> None:
-    """Refuse what cannot be read counts, in any unit."""
+def check_counts(
+    data: Dataset, remedy: str = "pass transform=None", any_unit: bool = False
+) -> None:
+    """Refuse what cannot be read counts. With `any_unit`, their proportions will do."""
     advice = f"Give the raw counts, or {remedy}"
     data.refuse_negative(
         f"values that are logged or scaled are not counts. {advice}. Counts must not be negative"
@@ -83,6 +85,8 @@ def check_counts(data: Dataset, remedy: str = "pass transform=None") -> None:
             "these look like values on a log scale, not counts: many are fractional, and the "
             f"largest is {high:.3g}. {advice}"
         )
+    if not (any_unit or is_in_reads(data)) and _are_shares(observed_preview(data)):
+        raise ValueError(f"these look like proportions or percentages, not counts. {advice}")
 
 
 def looks_logged(data: Dataset) -> bool:
@@ -93,8 +97,7 @@ def looks_logged(data: Dataset) -> bool:
     positive = values[values > 0]
     if not positive.size or np.mean(~_is_whole(positive)) < FEW:
         return False
-    are_shares = has_equal_totals(values) and np.nansum(values[0]) < PERCENT + 1
-    return not (are_shares or _are_amounts(values))
+    return not (_are_shares(values) or _are_amounts(values))
 
 
 def is_in_reads(data: Dataset) -> bool:
@@ -164,6 +167,11 @@ def _guess_of_amounts(values: Floats) -> Guess:
     if has_zeros:
         return Guess(INTENSITIES, COULD_BE_COUNTS)
     return Guess(INTENSITIES, COULD_BE_MEASUREMENTS if len(sizes) < FEWEST_INTENSITIES else "")
+
+
+def _are_shares(values: Floats) -> bool:
+    """Whether the values are proportions or percentages."""
+    return has_equal_totals(values) and bool(np.nansum(values[0]) < PERCENT + 1)
 
 
 def _are_amounts(values: Floats) -> bool:

@@ -52,7 +52,7 @@ class LogNormalize(Transform):
 
     def fit(self, data: Dataset) -> Transformed:
         whole = data.with_all_features
-        check_counts(whole)
+        check_counts(whole, any_unit=self.depths is None)
         self.unit = 1.0 if self.depths is not None else _common_unit(whole)
         units = _units(whole, self.unit)
         if not whole.totals.any():
@@ -75,7 +75,7 @@ class LogNormalize(Transform):
         A fitted one is known by its share, and is raised as it was.
         """
         assert self.depths is None, "the user's depths are those of the fitted samples alone"
-        check_counts(data)
+        check_counts(data, any_unit=self.unit != 1)
         data.refuse_empty_samples()
         units = _units(data, self.unit)
         shares = self._shares_at(data, units, self.log_total)

@@ -122,6 +122,11 @@ def test_proportions_are_turned_back_into_reads(total, form):
     np.testing.assert_allclose(fitted(values, "log-normalize")[1], fitted(COUNTS)[1], atol=1e-5)
 
 
+def test_proportions_are_refused_where_reads_are_needed():
+    with pytest.raises(ValueError, match="proportions or percentages"):
+        sf.ifpca(100 * shares(COUNTS), 2, screen="nb")
+
+
 def test_intensities_lose_their_loading_and_their_unit():
     transform, logs = fitted(PROTEINS)
     assert np.nanmean(logs - LOGS, axis=1).std() < 0.04
