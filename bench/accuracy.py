@@ -18,6 +18,7 @@ BOARDS = (
     "factorboard",
     "clusterboard",
     "planted",
+    "missing",
 )
 # These score features that spikefast lacks, so they run only when named.
 OTHER_BOARDS = ("assayboard", "typeboard")

@@ -179,6 +179,7 @@ class SpikePCA(PCA):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.array_api_support = False
+        tags.input_tags.allow_nan = True
         return tags
 
 
@@ -254,6 +255,7 @@ class IFPCA(ClusterMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.screen == "auto"
         tags.input_tags.positive_only = self.screen == "nb"
         return tags
 
@@ -265,10 +267,19 @@ def _checked(estimator: Any, X: Any, **options: Any) -> tuple[Any, Any]:
         names, annotations, X = X.obs_names, X.obs, checked_values(X.X, fewest_samples=1)
     elif hasattr(X, "columns") and names is not None:
         refuse_non_numbers(X)
+        if (X.dtypes == "object").any():  # scikit-learn cannot convert pandas' NA in these
+            X = X.where(X.notna(), np.nan)
+    elif np.ma.is_masked(X):  # scikit-learn would drop the mask
+        X = checked_values(X, fewest_samples=1)
     # scikit-learn can check only the width of a matrix on disk. Its values are checked when read.
     is_stored = isinstance(X, Store)
     values = validate_data(
-        estimator, X, skip_check_array=is_stored, accept_sparse=("csr", "csc"), **options
+        estimator,
+        X,
+        skip_check_array=is_stored,
+        accept_sparse=("csr", "csc"),
+        ensure_all_finite="allow-nan",
+        **options,
     )
     matrix = as_dataset(values, Context.of(), fewest_samples=1)
     matrix = replace(matrix, sample_names=names, annotations=annotations)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spikefast._clusters.contrasts import GeneTests
+from spikefast._clusters.contrasts import GeneTests, gene_tests
 from spikefast._clusters.kmeans import kmeans
 from spikefast._clusters.options import ClusterOptions
 from spikefast._clusters.partition import THREADED, Cloud
@@ -75,14 +75,14 @@ class Analysis:
     @cached_property
     def operator(self) -> Operator:
         """The prepared matrix, with genes on their own scale: the most variable tell the most."""
-        operator = self.prepared.operator
+        operator = self.prepared.without_draws.operator
         if not self.table.transform.takes_counts:
             return operator
         return operator.with_scales((operator.scales > 0).astype(float))
 
     @cached_property
     def tests(self) -> GeneTests:
-        return GeneTests(self.operator, self.table.genes)
+        return gene_tests(self.operator, self.table.genes, self.prepared.gaps)
 
     def n_components(self, n_clusters: int) -> int:
         """The count of spikes, held between K and 2K + 4.
@@ -92,9 +92,15 @@ class Analysis:
         """
         return int(np.clip(self.count.n_spikes, n_clusters, 2 * n_clusters + 4))
 
-    def scores(self, is_used: Mask | None, n_components: int) -> Floats:
-        """About so many principal components of these genes alone, each sample on its own scale."""
-        operator, n_genes = self.operator, len(self.table.genes)
+    def scores(self, is_used: Mask | None, n_components: int, refill: bool = False) -> Floats:
+        """About so many principal components of these genes alone, each sample on its own scale.
+
+        With `refill`, the other genes do not even help to fill missing values.
+        """
+        operator, n_genes, gaps = self.operator, len(self.table.genes), self.prepared.gaps
+        if refill and gaps is not None and is_used is not None:
+            expected = gaps.using(is_used).expected
+            operator = Operator.of(expected, operator.centered, operator.scales, operator.design)
         if is_used is not None:
             operator = operator.with_scales(operator.scales * is_used)
             n_genes = max(int(np.count_nonzero(is_used)), 1)
@@ -109,7 +115,7 @@ class Analysis:
 
     def _with_covariates(self, operator: Operator, weighted_scores: Floats) -> Floats:
         """The scores with their share of the covariates, and aligned if there are enough."""
-        prepared, covariates = self.prepared, self.table.covariates
+        prepared, covariates = self.prepared.without_draws, self.table.covariates
         scores = weighted_scores / operator.design.weights[:, None]
         if covariates is None:
             return scores
@@ -135,7 +141,8 @@ class Analysis:
             def cluster_without(places: Ints) -> Fold:
                 is_used = np.ones(len(self.table.is_tested), bool)
                 is_used[self.table.genes[places]] = False
-                return Fold(places, self.partition(self.scores(is_used, n_components), n_clusters))
+                scores = self.scores(is_used, n_components, refill=True)
+                return Fold(places, self.partition(scores, n_clusters))
 
             order = self._gene_order()
             parts = [order[k::N_FOLDS] for k in range(N_FOLDS)]

@@ -8,7 +8,7 @@ the usual test after clustering is not.
 import numpy as np
 
 from spikefast._clusters.analysis import Analysis, Screen
-from spikefast._clusters.contrasts import GeneTests
+from spikefast._clusters.contrasts import gene_tests
 from spikefast._clusters.kmeans import indicators
 from spikefast._linalg.design import Design
 
@@ -28,7 +28,8 @@ def crossfit_screen(analysis: Analysis, n_clusters: int) -> Screen:
 
     # The genes are ordered by the plain share of their variance, with all samples alike.
     operator = analysis.operator
-    unweighted = GeneTests(operator.with_design(Design(operator.design.columns)), genes)
+    plain = operator.with_design(Design(operator.design.columns))
+    unweighted = gene_tests(plain, genes, analysis.prepared.gaps)
     for clusters in unweighted.project(members):
         scores += unweighted.explained_shares(clusters, slice(None))
     return Screen(pvalues.clip(SMALLEST_PVALUE), scores)

@@ -15,6 +15,7 @@ from spikefast._prepare.choice import choose_transform
 from spikefast._prepare.covariates import Covariates
 from spikefast._prepare.kinds import check_counts
 from spikefast._prepare.log_normalize import LogNormalize
+from spikefast._prepare.missing import Gaps
 from spikefast._prepare.transforms import Transform
 from spikefast._runtime.arrays import Floats, Ints, Mask
 
@@ -55,8 +56,16 @@ def make_table(data: Dataset, options: ClusterOptions) -> Table:
             f"more clusters than samples: n_clusters is {options.n_clusters}, for {n} samples"
         )
     transform = _choose_transform(data, options)
-    moments = Transformed(data).moments
+    # A transform may find missing values of its own, such as intensities of zero.
+    values = Transformed(data) if transform.takes_counts else transform.fit(data)
+    moments = values.moments
     is_tested = ~moments.is_constant
+    if values.has_nan:
+        if options.screen != "auto" or options.embedding != "pca":
+            raise ValueError(
+                "the papers' screens and embeddings cannot take missing values (NaN): use the default ones"
+            )
+        is_tested &= Gaps.of(values, None).is_seen_enough
     depths = np.ones(n)
     if transform.takes_counts:
         check_counts(data, 'use screen="auto" and transform="auto"')

@@ -58,13 +58,14 @@ def empty_samples(data: Dataset) -> Ints:
 
 
 def identical_samples(data: Dataset) -> list[Ints]:
-    """Sets of two or more identical samples, in order of their first."""
+    """Sets of two or more identical samples, in order of their first. Their gaps must match."""
     rows = data.fingerprints
     # One column clears continuous data, and sorts far more quickly than rows do.
     candidates, labels = _repeated(rows[:, -1])
     sieve = _ColumnSieve(rows.shape[1])
     while columns := sieve.next(len(candidates)):
         block = np.ascontiguousarray(rows[candidates, columns], dtype=float) + 0.0  # -0 becomes 0
+        block[np.isnan(block)] = np.nan  # NaN has many patterns of bits
         keys = np.column_stack([labels, block])
         kept, labels = _repeated(keys.view(f"V{keys[0].nbytes}").ravel())
         candidates = candidates[kept]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from spikefast._data.dataset import Dataset
 from spikefast._data.tiling import Tile
 from spikefast._runtime.arrays import Floats, Ints, Mask
 from spikefast._runtime.chunk import Chunk
+
+ONLY_DENSE = "only a dense array in memory may hold NaN (missing values)"
 
 ValueMap = Callable[[Chunk, slice], Floats]
 """The transformed values of a chunk that lies in these rows. Zeros must stay zeros."""
@@ -47,9 +49,22 @@ class Transformed:
         chunk = self.read(*tile)
         return chunk if self.data.is_sparse else chunk.as_matrix()
 
+    @property
+    def has_nan(self) -> bool:
+        """Whether X has missing values. It costs nothing more than `moments`."""
+        return self._complete_moments is None
+
     @cached_property
     def moments(self) -> Moments:
-        """Each feature's mean and variance. This first pass refuses values that are not finite."""
+        """Each feature's mean and variance, over its observed values.
+
+        This first pass refuses infinities, and NaN anywhere but in a dense array in memory.
+        """
+        return self._complete_moments or self._observed_moments()
+
+    @cached_property
+    def _complete_moments(self) -> Moments | None:
+        """None if a value is missing."""
         n = self.data.shape[0]
         # Measuring from the first sample removes any offset, and makes a constant feature 0.
         first = self.read(slice(0, 1)).toarray()[0]
@@ -64,11 +79,37 @@ class Transformed:
             shifts = (sums - n_zeros * first) / n
             squares = squares + n_zeros * first * first
             if not np.isfinite(4 * squares.sum()):
-                self.data.refuse_non_finite()
-                raise ValueError("the data's variance overflows: divide the data by a constant")
+                if np.isnan(squares).any() and not (self.data.is_sparse or self.data.is_stored):
+                    return None
+                self.data.refuse_values(np.isnan, ONLY_DENSE)
+                self._refuse_overflow()
             variances = np.maximum(squares - n * shifts * shifts, 0) / max(n - 1, 1)
         is_constant = (sizes == 0) & ((n_zeros == 0) | (first == 0))
         return Moments(first + shifts, variances, n_nonzero.copy(), is_constant)
+
+    def _observed_moments(self) -> Moments:
+        """A feature that was never seen is constant, at the median of the others' means."""
+        values = self.read(slice(None)).as_matrix()
+        is_missing = np.isnan(values)
+        n_missing = is_missing.sum(axis=0)
+        n_seen = len(values) - n_missing
+        highest = np.fmax.reduce(values, axis=0)
+        with np.errstate(all="ignore"):
+            drops = np.fmax(highest - values, 0)  # 0 in a gap, and throughout a constant feature
+            sums = drops.sum(axis=0)
+            squares = np.einsum("ij,ij->j", drops, drops)
+            if np.isinf(highest).any() or not np.isfinite(4 * squares.sum()):
+                self._refuse_overflow()
+        shifts = sums / np.maximum(n_seen, 1)
+        variances = np.maximum(squares - sums * shifts, 0) / np.maximum(n_seen - 1, 1)
+        means = highest - shifts
+        means[n_seen == 0] = np.median(means[n_seen > 0]) if n_seen.any() else 0
+        n_nonzero = (values != 0).sum(axis=0) - n_missing
+        return Moments(means, variances, n_nonzero.astype(float), sums == 0)
+
+    def _refuse_overflow(self) -> NoReturn:
+        self.data.refuse_infinite()
+        raise ValueError("the data's variance overflows: divide the data by a constant")
 
     def standardized_moments(self) -> Floats:
         """Features x 3: the mean of ((x - mean)/sd)^k, for k = 2, 3 and 4."""

@@ -14,15 +14,18 @@ import numpy as np
 
 from spikefast._data.dataset import Dataset
 from spikefast._data.inputs import as_dataset
+from spikefast._data.transformed import Transformed
 from spikefast._linalg.design import Design
 from spikefast._linalg.operator import Operator
 from spikefast._pca.confounding import CovariateShare
 from spikefast._pca.shallow import DepthCalibration
 from spikefast._prepare.covariates import Covariates
+from spikefast._prepare.factor_model import LEAST_NOISE, FactorModel
 from spikefast._prepare.log_normalize import LogNormalize
+from spikefast._prepare.missing import filled, read_with_gaps
 from spikefast._prepare.prepare import Prepared
 from spikefast._prepare.transforms import Transform
-from spikefast._runtime.arrays import Floats
+from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.context import Context
 
 
@@ -41,14 +44,24 @@ class LinearModel:
     share: CovariateShare | None
     calibration: DepthCalibration | None
     context: Context
+    variances: Floats
+    """Of the scores."""
+    total_variance: float
+    gap_model: FactorModel | None
+    """What filled the fitted samples, if they had missing values."""
 
     @classmethod
     def fit(
-        cls, prepared: Prepared, components: Floats, share: CovariateShare | None
+        cls,
+        prepared: Prepared,
+        components: Floats,
+        share: CovariateShare | None,
+        variances: Floats,
+        total_variance: float,
     ) -> "LinearModel":
         operator = prepared.operator
         calibration = None
-        if isinstance(prepared.transform, LogNormalize):
+        if isinstance(prepared.transform, LogNormalize) and not prepared.has_missing:
             calibration = DepthCalibration.fit(prepared.transform, prepared.data)
         return cls(
             transform=prepared.transform,
@@ -62,14 +75,17 @@ class LinearModel:
             share=share,
             calibration=calibration,
             context=prepared.data.context,
+            variances=variances,
+            total_variance=total_variance,
+            gap_model=None if prepared.gaps is None else prepared.gaps.model,
         )
 
     def scores(self, data: Any, covariates: Any, inflation: Floats | float) -> Floats:
         """(X C - D effects) components' times the inflation, plus the covariates' share."""
         dataset, design = self._checked(data, covariates)
         loadings = (self.components * self.scales).T
-        if self.calibration is None:
-            scores = Operator.of(self.transform.apply(dataset), centered=False).times(loadings)
+        if self.calibration is None or dataset.has_nan:
+            scores = Operator.of(self._complete(dataset, design), centered=False).times(loadings)
         else:
             scores = self.calibration.project(dataset, loadings)
         scores -= design @ (self.effects @ self.components.T)
@@ -81,15 +97,56 @@ class LinearModel:
     def residuals(self, data: Any, covariates: Any) -> Floats:
         """X C - D effects for new samples, as a dense array."""
         dataset, design = self._checked(data, covariates)
-        values = self.transform.apply(dataset).read(slice(None)).toarray()
-        dataset.refuse_non_finite()
+        values = self._complete(dataset, design).read(slice(None)).toarray()
         return values * self.scales - design @ self.effects
 
     def reconstruct(self, scores: Floats) -> Floats:
         """From scores back to X, with the features' means but no effect of the covariates."""
-        result = scores @ (self.components / np.where(self.scales > 0, self.scales, np.inf))
+        result = scores @ self._unscaled(self.components)
         result += self.mean
         return result
+
+    def filled_values(self, prepared: Prepared, factors: Floats) -> tuple[Ints, Floats] | None:
+        """The fitted samples' gaps, and their expectations with the covariates removed.
+
+        As in `reconstruct`, the covariates' share of the scores stays, shrunk by the `factors`.
+        """
+        if prepared.gaps is None:
+            return None
+        values = prepared.gaps.expected.data.values
+        if self.covariates is not None and self.share is not None:
+            design = prepared.operator.design.columns[:, : len(self.effects)]
+            fit = np.where(self.scales > 0, design @ self._unscaled(self.effects), self.mean)
+            values = (
+                values - fit + self.reconstruct(self.share.of(self.covariates.columns) * factors)
+            )
+        places = prepared.gaps.pattern.places
+        return places, values.take(places)
+
+    def _complete(self, dataset: Dataset, design: Floats) -> Transformed:
+        """X for new samples, with each missing value's expectation."""
+        transformed = self.transform.apply(dataset)
+        if not transformed.has_nan:
+            return transformed
+        dataset.refuse_infinite()
+        values, pattern = read_with_gaps(transformed)
+        if self.gap_model is not None and not self.centered:  # that model always has a mean
+            design = np.hstack([np.ones((len(design), 1)), design])
+        means, _ = (self.gap_model or self._as_factor_model()).predict(values, pattern, design)
+        return filled(dataset, values, pattern, means)
+
+    def _as_factor_model(self) -> FactorModel:
+        """Probabilistic PCA: what the components leave is noise, equal in every scaled feature."""
+        n_rest = max(np.count_nonzero(self.scales) - len(self.variances), 1)
+        rest = max(self.total_variance - self.variances.sum(), LEAST_NOISE * self.total_variance)
+        noise = rest / n_rest
+        loadings = self.components * np.sqrt((self.variances - noise).clip(0))[:, None]
+        deviations = self._unscaled(np.full(len(self.scales), noise**0.5))
+        return FactorModel(self._unscaled(self.effects), self._unscaled(loadings), deviations)
+
+    def _unscaled(self, rows: Floats) -> Floats:
+        """From the units of X C to those of X. A feature that was left out gets 0."""
+        return rows / np.where(self.scales > 0, self.scales, np.inf)
 
     def _checked(self, data: Any, covariates: Any) -> tuple[Dataset, Floats]:
         """New samples with the fitted features, and their design D."""

@@ -48,7 +48,8 @@ def pca(
     Parameters
     ----------
     data
-        A samples x features array, sparse matrix, DataFrame or AnnData.
+        A samples x features array, sparse matrix, DataFrame or AnnData. Dense data in memory may
+        hold NaN for missing values.
     n_components
         How many to return. By default, as many as there are spikes, which may be none.
     center, transform, covariates, equalize
@@ -97,11 +98,11 @@ def fit_components(
             check_count("n_components", n_components, least=0, most=min(dataset.shape))
         prepared = prepare_for(dataset, preparation, options)
         if n_components:  # first, so that the count has the use of every Lanczos step
-            prepared.decomposition.components(n_components)
+            prepared.without_draws.decomposition.components(n_components)
         count = count_prepared(prepared, options)
         if n_components is None and count.n_spikes < fewest:
             n_components = min(fewest, *dataset.shape)
-        return _result(prepared, count, n_components)
+        return _result(prepared.without_draws, count, n_components)
 
 
 def _result(prepared: Prepared, count: SpikeCount, n_components: int | None) -> PrincipalComponents:
@@ -130,17 +131,21 @@ def _result(prepared: Prepared, count: SpikeCount, n_components: int | None) -> 
         scores += shared
         if note := uneven_note(scores[:, : count.n_spikes], shared[:, : count.n_spikes]):
             count = replace(count, remarks=(*count.remarks, note))
-    model = LinearModel.fit(prepared, frozen(np.ascontiguousarray(found.right[:, :size].T)), share)
+    components = frozen(np.ascontiguousarray(found.right[:, :size].T))
+    variances = frozen(squares / prepared.degrees_of_freedom)
+    model = LinearModel.fit(prepared, components, share, variances, count.spectrum.total)
+    shrunk = shrinkage(count.spectrum, count.n_spikes_range[1], size)
     return PrincipalComponents(
         scores=frozen(scores),
         components=model.components,
-        explained_variance=frozen(squares / prepared.degrees_of_freedom),
+        explained_variance=variances,
         count=count,
         mean=frozen(model.mean),
         scales=frozen(model.scales),
         sample_names=prepared.data.sample_names,
         feature_names=prepared.data.feature_names,
         settings={"n_components": n_components, **count.settings},
-        _shrinkage=shrinkage(count.spectrum, count.n_spikes_range[1], size),
+        _shrinkage=shrunk,
         _model=model,
+        _filled=model.filled_values(prepared, shrunk.optimal),
     )

@@ -68,6 +68,8 @@ class PrincipalComponents:
     settings: dict[str, Any]
     _shrinkage: Shrinkage
     _model: LinearModel
+    _filled: tuple[Ints, Floats] | None = None
+    """The places of any missing values in the flattened matrix, and the estimates of them."""
 
     @property
     def n_components(self) -> int:
@@ -100,11 +102,15 @@ class PrincipalComponents:
         -------
         ndarray
             Samples x features, dense. It is on the scale of the logarithm, if one was taken, and
-            has the features' means but not the effects of any covariates.
+            has the features' means but not the effects of any covariates. A missing value gets its
+            expectation, which also draws on components that are too weak to count.
         """
         check_dense_size(len(self.scores), len(self.mean))
         with self._model.context.active():
-            return self._model.reconstruct(self.scores * self._shrinkage.optimal)
+            result = self._model.reconstruct(self.scores * self._shrinkage.optimal)
+        if self._filled is not None:
+            result.put(*self._filled)
+        return result
 
     def aligned(self) -> Floats:
         """Give scores in which each cell type's batches lie on one another.
@@ -133,6 +139,7 @@ class PrincipalComponents:
         ----------
         data
             Samples x features, in the form that `pca` was given. Named features go by name.
+            A sample with missing values is scored from those that it has.
         covariates
             The new samples' values of any covariates that `pca` was given.
         correct

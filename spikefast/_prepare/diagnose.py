@@ -40,6 +40,8 @@ def diagnose(prepared: Prepared, empty: Ints, duplicated: list[Ints]) -> Diagnos
 
 def _notes(prepared: Prepared, noisy: tuple[Any, ...]) -> tuple[str, ...]:
     notes = [prepared.transform.describe()]
+    if prepared.gaps is not None:
+        notes.extend(prepared.gaps.describe())
     if prepared.covariates is not None:
         notes.append(
             f"The covariates were removed, which took {prepared.n_covariates:,} of the dimensions."

@@ -1,6 +1,6 @@
 """The one place that prepares a matrix: its transform, its covariates, and equal noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from spikefast._linalg.design import Design
 from spikefast._linalg.operator import Operator
 from spikefast._prepare.choice import TransformName, choose_transform
 from spikefast._prepare.covariates import Covariates
+from spikefast._prepare.missing import Gaps
 from spikefast._prepare.sample_noise import equalize_samples
 from spikefast._prepare.transforms import Transform
 from spikefast._runtime.arrays import Floats
@@ -44,6 +45,21 @@ class Prepared:
     decomposition: Decomposition
     sample_noise: Floats
     """Each sample's noise, as a standard deviation over the median sample's."""
+    gaps: Gaps | None = None
+    """If values were missing. The operator then holds a draw in place of each."""
+
+    @property
+    def has_missing(self) -> bool:
+        return self.gaps is not None
+
+    @cached_property
+    def without_draws(self) -> "Prepared":
+        """The same, with each missing value's expectation: for everything but the count."""
+        if self.gaps is None:
+            return self
+        drawn = self.operator
+        operator = Operator.of(self.gaps.expected, drawn.centered, drawn.scales, drawn.design)
+        return replace(self, decomposition=Decomposition(operator))
 
     @property
     def operator(self) -> Operator:
@@ -51,7 +67,8 @@ class Prepared:
 
     @property
     def data(self) -> Dataset:
-        return self.operator.data
+        """The user's own, with any gaps."""
+        return self.operator.data if self.gaps is None else self.gaps.observed.data
 
     @property
     def n_covariates(self) -> int:
@@ -99,7 +116,11 @@ def prepare(data: Dataset, preparation: Preparation) -> Prepared:
     if not isinstance(transform, Transform):
         transform = choose_transform(data, transform)
     transformed = transform.fit(data)
+    scales, gaps = transform.scales, None
+    if transformed.has_nan:
+        gaps = Gaps.of(transformed, covariates)
+        transformed, scales = gaps.drawn(), gaps.scales(scales)
 
-    operator = Operator.of(transformed, preparation.center, transform.scales, design)
+    operator = Operator.of(transformed, preparation.center, scales, design)
     decomposition, sample_noise = equalize_samples(Decomposition(operator), preparation.equalize)
-    return Prepared(preparation, transform, covariates, decomposition, sample_noise)
+    return Prepared(preparation, transform, covariates, decomposition, sample_noise, gaps)

@@ -53,8 +53,9 @@ def check_shorter_side(shape: tuple[int, int], largest: int = LARGEST_ORDER) -> 
 
 
 def _dense_values(matrix: Any) -> NDArray[Any]:
-    if np.ma.is_masked(matrix):
-        raise ValueError("the data must not hold masked (missing) values")
+    """Masked values become NaN."""
+    if np.ma.is_masked(matrix) and matrix.dtype.kind in "biufO":
+        matrix = np.where(matrix.mask, np.nan, matrix.data)
     try:
         values = np.asarray(matrix)
     except ValueError as error:

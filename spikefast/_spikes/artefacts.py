@@ -6,7 +6,7 @@ import numpy as np
 
 from spikefast._data.dataset import Dataset
 from spikefast._prepare.prepare import Prepared
-from spikefast._runtime.arrays import Floats
+from spikefast._runtime.arrays import Floats, Mask
 from spikefast._runtime.chunk import Chunk
 from spikefast._runtime.text import some_of
 from spikefast._spikes.result import SpikeCount
@@ -16,13 +16,15 @@ MOST_EXAMINED = 64  # spikes: the vectors of a long run would cost more than its
 
 
 def with_artefact_notes(result: SpikeCount, prepared: Prepared) -> SpikeCount:
-    """Adds notes on spikes that are one feature, that follow depth, or that covariates took."""
+    """Adds notes on spikes that are one feature, follow depth or gaps, or that covariates took."""
     count = min(result.n_spikes, MOST_EXAMINED)
     notes = [_removed_spike_note(result, prepared)]
     if count and prepared.transform.scales is None:
         notes.append(_single_feature_note(prepared, count))
     if count and prepared.transform.name is None:
         notes.append(_depth_note(prepared, count))
+    if count and prepared.gaps is not None:
+        notes.append(_missing_note(prepared, count, prepared.gaps.pattern.is_missing))
     return replace(result, remarks=tuple(filter(None, notes)))
 
 
@@ -70,11 +72,8 @@ def _depth_note(prepared: Prepared, count: int) -> str:
     """Names a spike that explains most of the log of the number of features detected."""
     if not _has_undetected(prepared.data):
         return ""
-    design = prepared.operator.design
     depths = np.log1p(np.concatenate(prepared.data.tiling.map_bands(_n_detected)))
-    trend = design.residuals(design.weigh(depths[:, None]))[:, 0]
-    left = prepared.decomposition.components(count).left
-    shares = np.square(trend @ left) / (trend @ trend + 1e-12)
+    shares = _explained_shares(prepared, count, depths)
     if not shares.max() > MOSTLY:
         return ""
     return (
@@ -83,11 +82,30 @@ def _depth_note(prepared: Prepared, count: int) -> str:
     )
 
 
+def _missing_note(prepared: Prepared, count: int, is_missing: Mask) -> str:
+    """Names a spike that explains most of the share of each sample that is missing."""
+    shares = _explained_shares(prepared, count, is_missing.mean(axis=1))
+    if not shares.max() > MOSTLY:
+        return ""
+    return (
+        f"Spike {shares.argmax() + 1} follows the share of each sample that is missing. "
+        "That may be biology, or the quality of the samples."
+    )
+
+
+def _explained_shares(prepared: Prepared, count: int, variable: Floats) -> Floats:
+    """Each spike's squared correlation with a variable of the samples, after the design."""
+    design = prepared.operator.design
+    trend = design.residuals(design.weigh(variable[:, None]))[:, 0]
+    left = prepared.decomposition.components(count).left
+    return np.square(trend @ left) / (trend @ trend + 1e-12)
+
+
 def _has_undetected(data: Dataset) -> bool:
     """Whether samples have several values at their least, and are not just a few levels."""
     some = data.preview
-    n_at_least_value = np.count_nonzero(some == some.min(axis=1)[:, None], axis=1)
-    return bool(n_at_least_value.mean() > 2 and len(np.unique(some[:2])) > 3)
+    n_at_least_value = np.count_nonzero(some == np.nanmin(some, axis=1)[:, None], axis=1)
+    return bool(n_at_least_value.mean() > 2 and len(np.unique(some[:2][~np.isnan(some[:2])])) > 3)
 
 
 def _n_detected(chunk: Chunk, _: slice) -> Floats:
@@ -95,4 +113,4 @@ def _n_detected(chunk: Chunk, _: slice) -> Floats:
     if chunk.columns is not None:
         return chunk.row_sums(chunk.values != 0)
     values = chunk.toarray()
-    return np.count_nonzero(values > values.min(axis=1)[:, None], axis=1)
+    return np.count_nonzero(values > np.nanmin(values, axis=1)[:, None], axis=1)
