@@ -152,7 +152,7 @@ class ObservedGeneTests(GeneTests):
 
     def __init__(self, operator: Operator, genes: Ints, gaps: Gaps) -> None:
         design = operator.design
-        self._is_seen = gaps.pattern.is_seen.T[genes]
+        self._is_seen = gaps.is_seen.T[genes]
         deviations = gaps.values.T[genes] - gaps.observed.moments.means[genes, None]
         self._deviations = np.where(self._is_seen, deviations, 0) * operator.scales[genes, None]
         self._orthonormalizers = np.empty((len(genes), design.rank, design.rank))

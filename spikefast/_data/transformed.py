@@ -89,23 +89,31 @@ class Transformed:
 
     def _observed_moments(self) -> Moments:
         """A feature that was never seen is constant, at the median of the others' means."""
-        values = self.read(slice(None)).as_matrix()
-        is_missing = np.isnan(values)
-        n_missing = is_missing.sum(axis=0)
-        n_seen = len(values) - n_missing
-        highest = np.fmax.reduce(values, axis=0)
-        with np.errstate(all="ignore"):
-            drops = np.fmax(highest - values, 0)  # 0 in a gap, and throughout a constant feature
-            sums = drops.sum(axis=0)
-            squares = np.einsum("ij,ij->j", drops, drops)
+        n, d = self.data.shape
+        highest = np.full(d, np.nan)
+        for rows in self.data.tiling.bands:
+            highest = np.fmax(highest, np.fmax.reduce(self.read(rows).as_matrix(), axis=0))
+
+        def add(tile: Tile, out: Floats) -> None:
+            values = self.read(*tile).as_matrix()
+            with np.errstate(all="ignore"):
+                drops = highest[tile.columns] - values
+                np.fmax(drops, np.zeros(drops.shape[1]), out=drops)  # a gap becomes 0
+                out[:, 0] += drops.sum(axis=0)
+                out[:, 1] += np.einsum("ij,ij->j", drops, drops)
+            out[:, 2] += np.isnan(values).sum(axis=0, dtype=np.int32)
+            out[:, 3] += (values == 0).sum(axis=0, dtype=np.int32)
+
+        sums, squares, n_missing, n_zeros = self.data.tiling.sum(add, axis=1, width=4).T
+        n_seen = n - n_missing
+        with np.errstate(over="ignore"):
             if np.isinf(highest).any() or not np.isfinite(4 * squares.sum()):
                 self._refuse_overflow()
         shifts = sums / np.maximum(n_seen, 1)
         variances = np.maximum(squares - sums * shifts, 0) / np.maximum(n_seen - 1, 1)
         means = highest - shifts
         means[n_seen == 0] = np.median(means[n_seen > 0]) if n_seen.any() else 0
-        n_nonzero = (values != 0).sum(axis=0) - n_missing
-        return Moments(means, variances, n_nonzero.astype(float), sums == 0)
+        return Moments(means, variances, n_seen - n_zeros, sums == 0)
 
     def _refuse_overflow(self) -> NoReturn:
         self.data.refuse_infinite()
@@ -143,3 +151,8 @@ class Transformed:
             and values.strides[1] == values.itemsize
             and values.flags.aligned
         )
+
+
+def with_gaps_from(values: Floats, others: Floats, out: Floats | None = None) -> Floats:
+    """The values, with the others where they are NaN. It is several times quicker than `where`."""
+    return np.fmin(np.fmax(values, others), values, out=out)

@@ -22,10 +22,10 @@ from spikefast._pca.shallow import DepthCalibration
 from spikefast._prepare.covariates import Covariates
 from spikefast._prepare.factor_model import LEAST_NOISE, FactorModel
 from spikefast._prepare.log_normalize import LogNormalize
-from spikefast._prepare.missing import filled, read_with_gaps
+from spikefast._prepare.missing import read_with_gaps, with_values
 from spikefast._prepare.prepare import Prepared
 from spikefast._prepare.transforms import Transform
-from spikefast._runtime.arrays import Floats, Ints
+from spikefast._runtime.arrays import Floats, Mask
 from spikefast._runtime.context import Context
 
 
@@ -106,8 +106,8 @@ class LinearModel:
         result += self.mean
         return result
 
-    def filled_values(self, prepared: Prepared, factors: Floats) -> tuple[Ints, Floats] | None:
-        """The fitted samples' gaps, and their expectations with the covariates removed.
+    def filled_values(self, prepared: Prepared, factors: Floats) -> tuple[Mask, Floats] | None:
+        """Where the fitted samples were observed, and their expectations less the covariates.
 
         As in `reconstruct`, the covariates' share of the scores stays, shrunk by the `factors`.
         """
@@ -120,8 +120,7 @@ class LinearModel:
             values = (
                 values - fit + self.reconstruct(self.share.of(self.covariates.columns) * factors)
             )
-        places = prepared.gaps.pattern.places
-        return places, values.take(places)
+        return prepared.gaps.is_seen, values
 
     def _complete(self, dataset: Dataset, design: Floats) -> Transformed:
         """X for new samples, with each missing value's expectation."""
@@ -129,11 +128,11 @@ class LinearModel:
         if not transformed.has_nan:
             return transformed
         dataset.refuse_infinite()
-        values, pattern = read_with_gaps(transformed)
+        values, _ = read_with_gaps(transformed)
         if self.gap_model is not None and not self.centered:  # that model always has a mean
             design = np.hstack([np.ones((len(design), 1)), design])
-        means, _ = (self.gap_model or self._as_factor_model()).predict(values, pattern, design)
-        return filled(dataset, values, pattern, means)
+        model = self.gap_model or self._as_factor_model()
+        return with_values(dataset, model.fill(values, design, self.context.workers).expected)
 
     def _as_factor_model(self) -> FactorModel:
         """Probabilistic PCA: what the components leave is noise, equal in every scaled feature."""

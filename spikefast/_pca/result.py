@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from spikefast._pca.alignment import align
@@ -11,7 +12,7 @@ from spikefast._pca.associations import association_table, read_variables
 from spikefast._pca.model import LinearModel
 from spikefast._pca.shrinkage import Shrinkage
 from spikefast._pca.top_features import top_feature_table
-from spikefast._runtime.arrays import Floats, Ints, Records
+from spikefast._runtime.arrays import Floats, Ints, Mask, Records
 from spikefast._runtime.checks import check_count, check_dense_size
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import plural, some_of
@@ -68,8 +69,8 @@ class PrincipalComponents:
     settings: dict[str, Any]
     _shrinkage: Shrinkage
     _model: LinearModel
-    _filled: tuple[Ints, Floats] | None = None
-    """The places of any missing values in the flattened matrix, and the estimates of them."""
+    _filled: tuple[Mask, Floats] | None = None
+    """If values were missing: which ones were observed, and estimates for the others."""
 
     @property
     def n_components(self) -> int:
@@ -109,7 +110,8 @@ class PrincipalComponents:
         with self._model.context.active():
             result = self._model.reconstruct(self.scores * self._shrinkage.optimal)
         if self._filled is not None:
-            result.put(*self._filled)
+            is_seen, estimates = self._filled
+            np.copyto(result, estimates, where=~is_seen)
         return result
 
     def aligned(self) -> Floats:

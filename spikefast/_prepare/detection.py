@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from spikefast._runtime.arrays import Floats, Ints
+from spikefast._runtime.arrays import Floats
 
 SURE = 4  # standard errors, by which fainter features must have more gaps
 LEAST_LOST = 1e-3  # so that no gap is ever impossible
-N_STEPS = 3  # of Fisher scoring in each refit, which starts from the last one
+N_STEPS = 2  # of Fisher scoring in each refit, which starts from the last one
 # The moments are read from a table of z, which is ten times quicker than Phi. Past its ends they
 # no longer change.
 FARTHEST_Z, Z_STEP = 8, 1 / 128
@@ -63,21 +63,21 @@ class DetectionCurve:
             lost = min(max(lost + step[2], LEAST_LOST), missing_shares.mean())
         return DetectionCurve(limit, width, lost)
 
-    def given_missing(self, levels: Floats, noise: Floats, features: Ints) -> tuple[Floats, Floats]:
-        """The mean and variance of (x - level)/noise for values that are missing.
+    def given_missing(self, levels: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        """For samples x features, the mean of (x - level)/noise were x missing, and 1 - its variance.
 
-        `levels` and `features` have an entry for each gap, and `noise` one for each feature. With
-        r = noise/sqrt(width^2 + noise^2) and h = (1 - lost) phi(z)/P(missing), the mean is -r h
-        and the variance is 1 - r^2 h (z + h).
+        With r = noise/sqrt(width^2 + noise^2) and h = (1 - lost) phi(z)/P(missing), these are -r h
+        and r^2 h (z + h).
         """
         total = np.hypot(self.width, noise)
-        z = (self.limit - levels) / total.take(features)
-        places = ((z + FARTHEST_Z) / Z_STEP).astype(np.intp)
-        ratios = (noise / total).astype(np.float32).take(features)
-        hazards, narrowings = self._tables
-        means = -ratios * hazards.take(places, mode="clip")
-        variances = 1 - ratios * ratios * narrowings.take(places, mode="clip")
-        return means, variances
+        steps = (levels - float(self.limit)) * (-1 / total / Z_STEP).astype(levels.dtype)
+        steps += FARTHEST_Z / Z_STEP
+        places = steps.astype(np.intp)
+        ratios = (noise / total).astype(np.float32)
+        shifts, narrowings = (table.take(places, mode="clip") for table in self._tables)
+        shifts *= -ratios
+        narrowings *= ratios * ratios
+        return shifts, narrowings
 
     @cached_property
     def _tables(self) -> tuple[Floats, Floats]:

@@ -7,51 +7,33 @@ The fit is the regularized iterative PCA of Josse and Husson, in units of each f
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
+from spikefast._data.transformed import with_gaps_from
 from spikefast._prepare.detection import DetectionCurve
 from spikefast._runtime.arrays import Floats, Ints, Mask
-from spikefast._runtime.threads import checkpoint
+from spikefast._runtime.threads import run_tasks, spans
 
-N_ROUNDS = 8  # each leaves about the missing share of the last one's error
+FEWEST_ROUNDS, MOST_ROUNDS = 4, 8  # each leaves about the missing share of the last one's error
+MOMENTUM = 0.7  # for faint values, of which a feature may miss nine in ten, and so settle slowly
 FIRST_WIDTH, MOST_FACTORS = 16, 64  # the subspace doubles whenever factors fill most of it
 PRIOR_DF = 2  # a feature that was seldom seen borrows so many samples' worth of the usual noise
 LEAST_NOISE = 1e-6  # of a feature's variance: single precision can tell no less
 TOO_MANY_LOST = 0.01  # a feature whose gaps are less likely than this to be chance starts low
-SCORE_TOLERANCE = 1e-3  # of the scores' equations, far under the scores' own error
+SCORE_TOLERANCE = 1e-2  # of the scores' equations, as a share of the scores' own error
+BAND_VALUES = 2**16  # so many stay in cache through all the steps that are taken on them
 
 
-@dataclass(frozen=True, eq=False)
-class Pattern:
-    """Where a matrix has gaps."""
+class Filling(NamedTuple):
+    """Samples x features."""
 
-    is_missing: Mask
-
-    @cached_property
-    def places(self) -> Ints:
-        """Of the gaps, in the flattened matrix."""
-        return np.flatnonzero(self.is_missing)
-
-    @cached_property
-    def features(self) -> Ints:
-        """Each gap's column."""
-        return self.places % self.is_missing.shape[1]
-
-    @cached_property
-    def is_seen(self) -> Mask:
-        return ~self.is_missing
-
-    @cached_property
-    def n_seen(self) -> Ints:
-        """For each feature."""
-        return len(self.is_missing) - np.bincount(self.features, minlength=self.is_missing.shape[1])
-
-    def feature_sums(self, at_gaps: Floats) -> Floats:
-        return np.bincount(self.features, at_gaps, self.is_missing.shape[1])
+    expected: Floats
+    """The values, with each missing one's expectation."""
+    deviations: Floats
+    """The standard deviation of each, in units of its feature's noise. It is 0 if observed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,108 +47,192 @@ class FactorModel:
     curve: DetectionCurve | None = None
     """None if values are lost at random."""
 
-    def predict(self, values: Floats, pattern: Pattern, design: Floats) -> tuple[Floats, Floats]:
-        """The mean and standard deviation of each missing value, given its sample's other ones."""
-        levels = design @ self.effects
-        if len(self.loadings):
-            weights = 1 / np.where(self.noise > 0, self.noise, np.inf)
-            residuals = _standardized(values, levels, weights, pattern)
-            scores = _scores(residuals, pattern.is_seen, self.loadings * weights)
-            terms = np.hstack([design, scores])
-            np.matmul(terms, np.vstack([self.effects, self.loadings]), out=levels)
-        means, noise = levels.take(pattern.places), self.noise.take(pattern.features)
-        if self.curve is None:
-            return means, noise
-        shifts, variances = self.curve.given_missing(means, self.noise, pattern.features)
-        return means + noise * shifts, noise * np.sqrt(variances)
+    def fill(self, values: Floats, design: Floats, workers: int) -> Filling:
+        """The law of each NaN, given its sample's other values and that it is missing."""
+        result = Filling(np.empty(values.shape), np.empty(values.shape, np.float32))
+        weights = 1 / np.where(self.noise > 0, self.noise, np.inf)
+        loadings = (self.loadings * weights).astype(np.float32)
+        coefficients = np.vstack([self.effects, self.loadings])
+
+        def fill_band(rows: slice) -> None:
+            is_missing = np.isnan(values[rows])
+            residuals = _standardized(values[rows], np.dot(design[rows], self.effects), weights)
+            scores = _scores(residuals, (~is_missing).astype(np.float32), loadings)
+            levels = np.dot(np.hstack([design[rows], scores]), coefficients)
+            result.deviations[rows] = is_missing
+            if self.curve is not None:
+                shifts, narrowings = self.curve.given_missing(levels, self.noise)
+                levels += shifts * self.noise
+                result.deviations[rows] *= np.sqrt(1 - narrowings)
+            with_gaps_from(values[rows], levels, out=result.expected[rows])
+
+        run_tasks(fill_band, bands(values), workers)
+        return result
 
 
-def fit_factors(
-    values: Floats,
-    pattern: Pattern,
-    design: Floats,
-    means: Floats,
-    spreads: Floats,
-    is_faint: bool,
-    sample_ranks: Ints,
-) -> FactorModel:
-    """Alternate between a shrunken low-rank fit and filling the gaps from it.
+class FactorFit:
+    """Alternates between a shrunken low-rank fit and filling the gaps from it.
 
-    `means` and `spreads` are those of each feature's observed values, and a feature with a spread
-    of 0 is left out. Each round takes one step of subspace iteration, in single precision.
+    It works in single precision, on each feature's distances from its observed mean over its
+    observed spread. A feature with a spread of 0 is left out.
     """
-    n, d = values.shape
-    is_kept = spreads > 0
-    units = np.where(is_kept, spreads, 1)
-    observed = _standardized(values, means, is_kept / units, pattern)
-    shares = 1 - pattern.n_seen[is_kept] / n
 
-    basis = _orthonormal_span(design)
-    most = min(n - basis.shape[1], np.count_nonzero(is_kept), MOST_FACTORS)
-    starts = np.random.default_rng(0).standard_normal((n, most), np.float32)[sample_ranks]
-    left = starts[:, :FIRST_WIDTH]
-    # Unit noise in the observed places has its singular values between |a - b| and a + b.
-    a = np.sqrt(np.count_nonzero(pattern.is_seen & is_kept, axis=1).max())
-    b = np.sqrt(pattern.n_seen.max())
+    def __init__(
+        self,
+        values: Floats,
+        is_seen: Mask,
+        design: Floats,
+        means: Floats,
+        spreads: Floats,
+        workers: int,
+    ) -> None:
+        self.design, self.means, self.spreads, self.workers = design, means, spreads, workers
+        self.is_seen = is_seen
+        self.is_kept = spreads > 0
+        self.units = np.where(self.is_kept, spreads, 1)
+        self.n_seen = is_seen.sum(axis=0, dtype=np.int32)
+        self.missing_shares = 1 - self.n_seen[self.is_kept] / len(values)
+        self.basis = _orthonormal_span(design)
+        self.observed = np.empty(values.shape, np.float32)
+        for rows in bands(values):
+            self.observed[rows] = _standardized(values[rows], means, self.is_kept / self.units)
+        self.filled = self.observed.copy()
+        self.noise = np.ones(len(means))
+        self.curve: DetectionCurve | None = None
+        # Unit noise in the observed places has its singular values between |a - b| and a + b.
+        a = np.sqrt((is_seen & self.is_kept).sum(axis=1, dtype=np.int32).max())
+        b = np.sqrt(self.n_seen.max())
+        self.edges = (a - b) ** 2, (a + b) ** 2
 
-    filled, fit = observed.copy(), np.empty_like(observed)
-    noise = np.ones(d)  # as a share of the spread
-    curve = None
-    if is_faint:
-        curve = DetectionCurve.guess(means[is_kept], shares)
-        curve = curve.refit(means[is_kept], spreads[is_kept], shares)
-        is_absent = special.bdtr(pattern.n_seen, n, 1 - curve.lost) < TOO_MANY_LOST
-        lows = np.minimum(curve.limit - means, 0) / units * (is_absent & is_kept)
-        filled.ravel()[pattern.places] = lows.take(pattern.features)
-        noise = np.maximum(filled.std(axis=0), 1).astype(float)
-    precisions = (noise**-2).astype(np.float32)
-    products = left.T @ filled
+    def run(self, is_faint: bool, sample_ranks: Ints) -> FactorModel:
+        """The ranks order the random start, so that it follows a sample that moves."""
+        n, n_columns = self.basis.shape
+        order = min(n - n_columns, int(np.count_nonzero(self.is_kept)))
+        shape = n, min(order, MOST_FACTORS)
+        starts = np.random.default_rng(0).standard_normal(shape, np.float32)[sample_ranks]
+        if is_faint:
+            self._start_low()
+        width = FIRST_WIDTH
+        products = starts[:, :width].T @ self.filled
+        ranks = []
+        for _ in range(MOST_ROUNDS):
+            left, effects, products, squares = self._step(
+                products, starts[:, len(products) : width]
+            )
+            squares = squares[: order // 2]
+            rank = len(squares)
+            # The shrinker of Gavish and Donoho (2017), for the squared error.
+            factors = np.sqrt((squares - self.edges[0]) * (squares - self.edges[1])) / squares
+            loadings = products[:rank] * factors[:, None].astype(np.float32)
+            self._refit_curve(effects, loadings)
+            sums, gap_df = self._refill(
+                np.hstack([self.basis, left[:, :rank]]), np.vstack([effects, loadings])
+            )
 
-    for _ in range(N_ROUNDS):
-        checkpoint()
-        left = np.hstack([filled @ (products * precisions).T, left[:, len(products) :]])
-        left = np.linalg.qr(np.hstack([basis, left]))[0][:, basis.shape[1] :]
-        effects, products = np.vsplit(np.hstack([basis, left]).T @ filled, [basis.shape[1]])
-        in_noise_units = products / noise
-        squares, axes = np.linalg.eigh(in_noise_units @ in_noise_units.T)
-        squares, axes = squares[::-1], axes[:, ::-1].astype(np.float32)
-        left, products = left @ axes, axes.T @ products
+            leverages = (factors / squares) @ np.square(products[:rank] / self.noise)
+            df = (self.n_seen - n_columns - factors.sum()).clip(0) * (1 - leverages).clip(0)
+            self.noise = _moderated_noise(sums, df + gap_df.clip(0), self.units, self.is_kept)
+            if 4 * rank > 3 * width:
+                width *= 2
+            ranks.append(rank)
+            if not is_faint and ranks[-FEWEST_ROUNDS:] == [rank] * FEWEST_ROUNDS:
+                break
 
-        # The shrinker of Gavish and Donoho (2017), for the squared error.
-        squares = squares[squares > (a + b) ** 2][: min(n - basis.shape[1], d) // 2]
-        rank = len(squares)
-        factors = np.sqrt((squares - (a + b) ** 2) * (squares - (a - b) ** 2)) / squares
-        loadings = products[:rank] * factors[:, None].astype(np.float32)
-        np.dot(np.hstack([basis, left[:, :rank]]), np.vstack([effects, loadings]), out=fit)
+        coefficients = (
+            np.linalg.lstsq(self.design, self.basis, rcond=None)[0] @ effects * self.spreads
+        )
+        coefficients[0] += self.means
+        loadings = loadings * (self.spreads / n**0.5)
+        return FactorModel(coefficients, loadings, self.noise * self.spreads, self.curve)
 
-        residuals = np.subtract(observed, fit, out=filled)
-        residuals *= pattern.is_seen
-        leverages = (factors / squares) @ np.square(products[:rank] / noise)
-        df = (pattern.n_seen - basis.shape[1] - factors.sum()).clip(0) * (1 - leverages).clip(0)
-        sums = np.einsum("ij,ij->j", residuals, residuals).astype(float)
-        if curve is not None:
-            levels = means + units * (basis.mean(axis=0) @ effects)
-            signal = np.square(loadings).sum(axis=0) / n
-            totals = units * np.sqrt(noise**2 + signal)
-            curve = curve.refit(levels[is_kept], totals[is_kept], shares)
-            at_gaps = fit.take(pattern.places) * units.take(pattern.features)
-            at_gaps += means.take(pattern.features)
-            shifts, variances = curve.given_missing(at_gaps, noise * spreads, pattern.features)
-            shifts *= noise.astype(np.float32).take(pattern.features)
-            residuals.ravel()[pattern.places] = shifts
-            # That a value is missing tells something of it, and so counts as part of a sample.
-            sums += pattern.feature_sums(shifts * shifts)
-            df += pattern.feature_sums(1 - variances).clip(0)
-        filled += fit
+    def _start_low(self) -> None:
+        """A feature with more gaps than chance would lose starts with them at the limit."""
+        means, spreads = self.means[self.is_kept], self.spreads[self.is_kept]
+        curve = DetectionCurve.guess(means, self.missing_shares)
+        self.curve = curve = curve.refit(means, spreads, self.missing_shares)
+        n = len(self.filled)
+        is_absent = special.bdtr(self.n_seen, n, 1 - curve.lost) < TOO_MANY_LOST
+        lows = np.minimum(curve.limit - self.means, 0) / self.units * (is_absent & self.is_kept)
+        self.filled += ~self.is_seen * lows.astype(np.float32)
+        self.noise = np.sqrt(1 + lows**2 * self.n_seen / n * (1 - self.n_seen / n))
+        self.last_filled = self.filled.copy()
 
-        noise = _moderated_noise(sums, df, units, is_kept)
-        precisions = (noise**-2).astype(np.float32)
-        if 4 * rank > 3 * left.shape[1]:
-            left = np.hstack([left, starts[:, left.shape[1] : 2 * left.shape[1]]])
+    def _step(self, products: Floats, new_vectors: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """One step of subspace iteration on the filled matrix F, in units of the noise.
 
-    coefficients = np.linalg.lstsq(design, basis, rcond=None)[0] @ effects * spreads
-    coefficients[0] += means
-    return FactorModel(coefficients, loadings * (spreads / n**0.5), noise * spreads, curve)
+        It gives vectors U that are orthogonal to the design's basis Q, then Q'F and U'F, and the
+        squared singular values that are over the noise's edge.
+        """
+        weights = (1 / self.noise).astype(np.float32)
+        images = self.filled @ (products * weights * weights).T
+        vectors = np.linalg.qr(np.hstack([self.basis, images, new_vectors]))[0]
+        left = vectors[:, self.basis.shape[1] :]
+        both = np.hstack([self.basis, left]).T @ self.filled
+        effects, products = np.vsplit(both, [self.basis.shape[1]])
+        weighted = (products * weights).astype(float)
+        squares, axes = np.linalg.eigh(weighted @ weighted.T)
+        left, products = left @ axes.astype(np.float32), axes.T.astype(np.float32) @ products
+        if self.curve is not None:
+            # A factor that lies mostly in the gaps only fits its own guesses, and would live on.
+            is_over = squares > self.edges[1]
+            on_seen = np.square(left[:, is_over]).T @ self.is_seen.astype(np.float32)
+            seen_shares = (on_seen * np.square(products[is_over] * weights)).sum(axis=1) / squares[
+                is_over
+            ]
+            squares[is_over] *= np.minimum(seen_shares / (1 - self.missing_shares.mean()), 1) ** 2
+        order = np.argsort(-squares)
+        squares = squares[order]
+        return left[:, order], effects, products[order], squares[squares > self.edges[1]]
+
+    def _refit_curve(self, effects: Floats, loadings: Floats) -> None:
+        if self.curve is None:
+            return
+        levels = self.means + self.units * (self.basis.mean(axis=0) @ effects)
+        signal = np.square(loadings).sum(axis=0) / len(self.filled)
+        spreads = self.units * np.sqrt(self.noise**2 + signal)
+        self.curve = self.curve.refit(
+            levels[self.is_kept], spreads[self.is_kept], self.missing_shares
+        )
+
+    def _refill(self, left: Floats, right: Floats) -> Floats:
+        """Fill the gaps from the fit, left times right.
+
+        It gives each feature's sum of squared residuals, and how many samples its gaps are worth:
+        that a value was too faint to see tells something of it.
+        """
+        noise = (self.noise * self.is_kept).astype(np.float32)
+        curve = self.curve
+        if curve is not None:  # in its own unit, so that single precision has the range
+            unit = curve.width
+            units = (self.units / unit).astype(np.float32)
+            heights = ((self.means - curve.limit) / unit).astype(np.float32)
+            curve = DetectionCurve(0, 1, curve.lost)
+
+        def refill_band(rows: slice) -> Floats:
+            sums = np.zeros((2, len(noise)), np.float32)
+            fit = np.dot(left[rows], right)
+            residuals = np.subtract(self.observed[rows], fit, out=self.filled[rows])
+            residuals *= self.is_seen[rows]
+            if curve is not None:
+                is_missing = (~self.is_seen[rows]).astype(np.float32)
+                shifts, narrowings = curve.given_missing(fit * units + heights, noise * units)
+                shifts *= is_missing
+                residuals += shifts * noise
+                sums[1] = np.einsum("ij,ij->j", narrowings, is_missing)
+            sums[0] = np.einsum("ij,ij->j", residuals, residuals)
+            self.filled[rows] += fit
+            if curve is not None:
+                change = self.filled[rows] - self.last_filled[rows]
+                self.last_filled[rows] = self.filled[rows]
+                self.filled[rows] += MOMENTUM * change
+            return sums
+
+        return np.sum(run_tasks(refill_band, bands(self.filled), self.workers), axis=0, dtype=float)
+
+
+def bands(matrix: Floats) -> list[slice]:
+    """Runs of rows. They depend on the shape alone, so no sum depends on the workers."""
+    return spans(len(matrix), max(BAND_VALUES // matrix.shape[1], FIRST_WIDTH))
 
 
 def _moderated_noise(sums: Floats, df: Floats, units: Floats, is_kept: Mask) -> Floats:
@@ -176,12 +242,10 @@ def _moderated_noise(sums: Floats, df: Floats, units: Floats, is_kept: Mask) -> 
     return np.sqrt(np.maximum((sums + PRIOR_DF * priors) / (df + PRIOR_DF), LEAST_NOISE))
 
 
-def _standardized(values: Floats, centres: Floats, factors: Floats, pattern: Pattern) -> Any:
+def _standardized(values: Floats, centres: Floats, factors: Floats) -> Any:
     """(values - centres) factors in single precision, with 0 in the gaps."""
-    result = np.empty(values.shape, np.float32)
-    np.multiply(values - centres, factors, out=result)
-    result.ravel()[pattern.places] = 0
-    return result
+    result = ((values - centres) * factors).astype(np.float32)
+    return with_gaps_from(result, np.zeros_like(result))
 
 
 def _orthonormal_span(columns: Floats) -> Any:
@@ -189,25 +253,23 @@ def _orthonormal_span(columns: Floats) -> Any:
     return vectors[:, sizes > 1e-8].astype(np.float32)
 
 
-def _scores(residuals: Floats, is_seen: Mask, loadings: Floats) -> Floats:
+def _scores(residuals: Floats, is_seen: Floats, loadings: Floats) -> Floats:
     """Each sample's expected scores s, from (L M L' + I) s = L r, for M its observed features.
 
     All samples take conjugate gradients together, so that each step is two matrix products.
     """
-    single = loadings.astype(np.float32)
     diagonal = 1 + np.outer(is_seen.mean(axis=1), np.square(loadings).sum(axis=1))
-    errors = (residuals @ single.T).astype(float)
+    errors = (residuals @ loadings.T).astype(float)
     scores = np.zeros(errors.shape)
     directions = errors / diagonal
     sizes = (errors * directions).sum(axis=1)
-    goals = SCORE_TOLERANCE**2 * np.minimum(sizes, diagonal.min(axis=1))
     for _ in range(2 * len(loadings)):
-        is_active = sizes > goals
+        is_active = sizes > SCORE_TOLERANCE**2
         if not is_active.any():
             break
-        fit = np.dot(directions.astype(np.float32), single, out=residuals)  # type: ignore[arg-type]
+        fit = np.dot(directions.astype(np.float32), loadings)
         fit *= is_seen
-        images = fit @ single.T + directions
+        images = fit @ loadings.T + directions
         steps = sizes / np.where(is_active, (directions * images).sum(axis=1), np.inf)
         scores += steps[:, None] * directions
         errors -= steps[:, None] * images

@@ -6,21 +6,24 @@ matrix in which each one also has a draw of its noise.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from scipy import special
 
 from spikefast._data.dataset import Dataset
 from spikefast._data.redundancy import identical_samples
-from spikefast._data.transformed import Transformed
+from spikefast._data.transformed import Transformed, with_gaps_from
 from spikefast._prepare.covariates import Covariates
 from spikefast._prepare.detection import look_faint
-from spikefast._prepare.factor_model import FactorModel, Pattern, fit_factors
+from spikefast._prepare.factor_model import FactorFit, FactorModel, Filling, bands
 from spikefast._runtime.arrays import Floats, Ints, Mask
 from spikefast._runtime.text import plural, some_of
+from spikefast._runtime.threads import run_tasks
 
 FEWEST_SEEN = 3  # samples: the least that show both a feature's level and its noise
 LEAST_SHARE = 0.3  # of the best-seen feature's samples. With fewer, a feature is mostly guesses.
+DRAW_BITS = 12  # a draw is one of 2^12 quantiles of the normal law
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class Gaps:
     """With NaN in the gaps."""
     values: Floats
     """The same, as an array."""
-    pattern: Pattern
+    is_seen: Mask
     design: Floats
     """Ones, and the covariates."""
     is_faint: bool
@@ -41,8 +44,8 @@ class Gaps:
 
     @classmethod
     def of(cls, observed: Transformed, covariates: Covariates | None) -> "Gaps":
-        values, pattern = read_with_gaps(observed)
-        n, n_seen = len(values), pattern.n_seen
+        values, is_seen = read_with_gaps(observed)
+        n, n_seen = len(values), is_seen.sum(axis=0, dtype=np.int32)
         is_seen_enough = n_seen >= min(FEWEST_SEEN, n)
         if not is_seen_enough.any():
             raise ValueError(
@@ -55,7 +58,7 @@ class Gaps:
         design = np.ones((n, 1))
         if covariates is not None:
             design = np.hstack([design, covariates.columns])
-        return cls(observed, values, pattern, design, is_faint, is_seen_enough)
+        return cls(observed, values, is_seen, design, is_faint, is_seen_enough)
 
     def using(self, is_used: Mask) -> "Gaps":
         """The same matrix, to be filled with no knowledge of the other features."""
@@ -73,28 +76,38 @@ class Gaps:
             effects = np.zeros((self.design.shape[1], len(means)))
             effects[0] = means
             return FactorModel(effects, effects[:0], spreads)
-        return fit_factors(
-            self.values, self.pattern, self.design, means, spreads, self.is_faint, self._ranks
-        )
+        fit = FactorFit(self.values, self.is_seen, self.design, means, spreads, self._workers)
+        return fit.run(self.is_faint, self._ranks)
 
     @cached_property
     def expected(self) -> Transformed:
         """With each missing value's expectation."""
-        means, _ = self._predictions
-        return filled(self.observed.data, self.values, self.pattern, means)
+        return with_values(self.observed.data, self._filling.expected)
 
     def drawn(self) -> Transformed:
-        """With a draw from each missing value's law. It is the same draw in every call."""
-        means, deviations = self._predictions
-        draws = np.random.default_rng(1).standard_normal(self.values.shape, np.float32)
-        # The draws go by rank and not by position, so they follow a sample or feature that moves.
-        feature_ranks = np.argsort(np.argsort(self.observed.moments.variances))
-        draws = draws[self._ranks].take(feature_ranks, axis=1).take(self.pattern.places)
-        return filled(self.observed.data, self.values, self.pattern, means + deviations * draws)
+        """With a draw from each missing value's law. It is the same draw in every call.
+
+        Each sample and feature has a random odd key, and the top bits of their product choose the
+        draw (multiply-shift hashing). Keys go by rank, so they follow a row or column that moves.
+        """
+        expected, deviations = self._filling
+        n, d = expected.shape
+        keys = np.random.default_rng(1).integers(2**63, size=n + d, dtype=np.uint64) * 2 + 1
+        sample_keys = keys[self._ranks]
+        feature_keys = keys[n + np.argsort(np.argsort(self.observed.moments.variances))]
+        result, noise, quantiles = np.empty((n, d)), self.model.noise, _normal_quantiles()
+
+        def draw_band(rows: slice) -> None:
+            places = np.outer(sample_keys[rows], feature_keys) >> (64 - DRAW_BITS)
+            draws = quantiles.take(places.view(np.int64), mode="clip") * deviations[rows]
+            np.add(expected[rows], draws * noise, out=result[rows])
+
+        run_tasks(draw_band, bands(result), self._workers)
+        return with_values(self.observed.data, result)
 
     def describe(self) -> list[str]:
         """Sentences for the notes."""
-        n_missing = len(self.pattern.places)
+        n_missing = self.is_seen.size - np.count_nonzero(self.is_seen)
         cause = "They look lost at random"
         if self.is_faint:
             cause = "Faint features have more of them, so many look too faint to see"
@@ -112,33 +125,42 @@ class Gaps:
         return notes
 
     @cached_property
-    def _predictions(self) -> tuple[Floats, Floats]:
-        return self.model.predict(self.values, self.pattern, self.design)
+    def _filling(self) -> Filling:
+        return self.model.fill(self.values, self.design, self._workers)
 
     @cached_property
     def _ranks(self) -> Ints:
-        """Each sample's rank by its sum. Copies share one, so that they stay copies when filled."""
-        ranks = np.argsort(
-            np.argsort(np.fmax(self.values, self.observed.moments.means).sum(axis=1))
-        )
+        """Each sample's rank by a sum. Copies share one, so that they stay copies when filled."""
+        means = self.observed.moments.means
+        # Unequal weights, since centred samples all have the same plain sum.
+        weights = np.sqrt(self.observed.moments.variances) * self.is_seen_enough
+        sums = [with_gaps_from(self.values[rows], means) @ weights for rows in bands(self.values)]
+        ranks = np.argsort(np.argsort(np.concatenate(sums)))
         for members in identical_samples(self.observed.data):
             ranks[members] = ranks[members].min()
         return ranks
 
+    @property
+    def _workers(self) -> int:
+        return self.observed.data.context.workers
 
-def read_with_gaps(observed: Transformed) -> tuple[Floats, Pattern]:
-    """All of X, which may be the caller's own array, and where it has NaN."""
+
+def read_with_gaps(observed: Transformed) -> tuple[Floats, Mask]:
+    """All of X, which may be the caller's own array, and where it is not NaN."""
     values = observed.read(slice(None)).as_matrix()
-    is_missing = np.isnan(values)
-    unseen = np.flatnonzero(is_missing.all(axis=1))
+    is_seen = ~np.isnan(values)
+    unseen = np.flatnonzero(~is_seen.any(axis=1))
     if len(unseen):
         names = some_of([repr(observed.data.sample(i)) for i in unseen])
         raise ValueError(f"drop the samples in which every value is missing (NaN): {names}")
-    return values, Pattern(is_missing)
+    return values, is_seen
 
 
-def filled(data: Dataset, values: Floats, pattern: Pattern, at_gaps: Floats) -> Transformed:
-    """A complete copy of the values, with the names of `data`."""
-    complete = values.copy()
-    complete.ravel()[pattern.places] = at_gaps
-    return Transformed(replace(data, values=complete, unmasked=None))
+def with_values(data: Dataset, values: Floats) -> Transformed:
+    """Values that need no transform, under the names of `data`."""
+    return Transformed(replace(data, values=values, unmasked=None))
+
+
+@cache
+def _normal_quantiles() -> Floats:
+    return special.ndtri((np.arange(2**DRAW_BITS) + 0.5) / 2**DRAW_BITS).astype(np.float32)

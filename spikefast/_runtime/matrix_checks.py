@@ -53,7 +53,7 @@ def check_shorter_side(shape: tuple[int, int], largest: int = LARGEST_ORDER) -> 
 
 
 def _dense_values(matrix: Any) -> NDArray[Any]:
-    """Masked values become NaN."""
+    """Masked values and pandas' NA become NaN."""
     if np.ma.is_masked(matrix) and matrix.dtype.kind in "biufO":
         matrix = np.where(matrix.mask, np.nan, matrix.data)
     try:
@@ -64,5 +64,7 @@ def _dense_values(matrix: Any) -> NDArray[Any]:
         return values
     if any(isinstance(value, np.datetime64 | np.timedelta64) for value in values.flat):
         raise TypeError("the data must be numeric, not dates or times")
-    is_text = any(isinstance(value, str | bytes) for value in values.flat)
-    return values if is_text else values.astype(float)
+    if any(isinstance(value, str | bytes) for value in values.flat):
+        return values
+    is_na = [type(value).__name__ == "NAType" for value in values.flat]  # pandas may be absent
+    return np.where(np.reshape(is_na, values.shape), np.nan, values).astype(float)

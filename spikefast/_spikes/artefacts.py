@@ -24,7 +24,7 @@ def with_artefact_notes(result: SpikeCount, prepared: Prepared) -> SpikeCount:
     if count and prepared.transform.name is None:
         notes.append(_depth_note(prepared, count))
     if count and prepared.gaps is not None:
-        notes.append(_missing_note(prepared, count, prepared.gaps.pattern.is_missing))
+        notes.append(_missing_note(prepared, count, prepared.gaps.is_seen))
     return replace(result, remarks=tuple(filter(None, notes)))
 
 
@@ -82,9 +82,11 @@ def _depth_note(prepared: Prepared, count: int) -> str:
     )
 
 
-def _missing_note(prepared: Prepared, count: int, is_missing: Mask) -> str:
+def _missing_note(prepared: Prepared, count: int, is_seen: Mask) -> str:
     """Names a spike that explains most of the share of each sample that is missing."""
-    shares = _explained_shares(prepared, count, is_missing.mean(axis=1))
+    shares = _explained_shares(
+        prepared, count, 1 - is_seen.sum(axis=1, dtype=np.int32) / is_seen.shape[1]
+    )
     if not shares.max() > MOSTLY:
         return ""
     return (

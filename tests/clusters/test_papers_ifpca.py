@@ -130,7 +130,7 @@ def with_values(place, value):
     ("counts", "options", "cause"),
     [
         (with_values((2, 3), -1), {"screen": "nb"}, "negative.*sample 2, feature 3"),
-        (with_values((2, 3), np.nan), {}, "NaN"),
+        (with_values((2, 3), np.nan), {"screen": "nb"}, "NaN"),
         (with_values((2, 3), np.nan), {"screen": "ks"}, "NaN"),
         (with_values((2, 3), 1e18), {"screen": "nb"}, "at most"),
         (pd.DataFrame(with_values(5, 0), index=list("abcdefgh")), {}, "empty samples.*'f'"),

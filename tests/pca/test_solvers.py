@@ -110,8 +110,8 @@ def test_an_array_of_mostly_zeros_is_held_as_sparse(dtype, order):
     counts[-1] = 0
     assert np.array_equal(as_dataset(counts, Context.of()).values.toarray(), counts)
     assert not as_dataset(counts + 1, Context.of()).is_sparse
-    with pytest.raises(ValueError, match=r"NaN.*sample 3, feature 4"):
-        sf.pca(np.where(np.arange(counts.size).reshape(counts.shape) == 6004, np.nan, counts))
+    with pytest.raises(ValueError, match=r"infinite.*sample 3, feature 4"):
+        sf.pca(np.where(np.arange(counts.size).reshape(counts.shape) == 6004, np.inf, counts))
 
 
 def test_lanczos_is_used_where_it_is_enough(monkeypatch):

@@ -113,14 +113,10 @@ def with_cell(value):
 @pytest.mark.parametrize(
     ("data", "options", "cause"),
     [
-        (with_cell(np.nan), {}, "NaN.*sample 4, feature 2"),
         (with_cell(-np.inf), {}, "infinite.*sample 4, feature 2"),
-        (abs(with_cell(np.nan)), {"transform": "log10"}, "NaN"),
         (abs(with_cell(np.inf)), {"transform": "log-normalize"}, "infinite"),
-        (pd.DataFrame(with_cell(np.nan), columns=list("abcdefgh")), {}, "feature 'c'"),
-        (pd.DataFrame({"a": pd.array([1, None, 2]), "b": [1, 2, 3]}), {}, "NaN"),
+        (pd.DataFrame(with_cell(np.inf), columns=list("abcdefgh")), {}, "feature 'c'"),
         (pd.DataFrame({"gene": ["x", "y"], "b": [1, 2]}), {}, "'gene' holds text"),
-        (np.ma.masked_invalid(with_cell(np.nan)), {}, "masked"),
         (np.array([["1", "2"], ["3", "4"]]), {}, "text"),
         ("counts.tsv", {}, "file name"),
         (normal(6, 8) * 1j, {}, "complex"),
