@@ -106,7 +106,7 @@ class GeneTests:
         return Contrast(products / lengths**2, t, np.minimum(2 * tails, 1))
 
     def _regress(self, clusters: Projection, places: Ints | slice) -> Floats:
-        """For each gene: the share explained, the clusters' rank, and the squared leverages' sum."""
+        """For each gene: the share explained, the clusters' rank, and sum(leverage^2)."""
         products = clusters.products[places]
         result = np.empty((3, len(products)))
         explained, ranks, leverage_squares = result
@@ -208,6 +208,6 @@ def gene_tests(operator: Operator, genes: Ints, gaps: Gaps | None) -> GeneTests:
 
 
 def _orthonormalizer(columns: Floats) -> Floats:
-    """What turns columns into an orthonormal basis of their span, and zeros. They may be stacked."""
+    """What turns columns into an orthonormal basis of their span, and zeros. It takes stacks."""
     squares, axes = np.linalg.eigh(columns.swapaxes(-1, -2) @ columns)
     return axes / np.sqrt(np.where(squares > 1e-6, squares, np.inf))[..., None, :]

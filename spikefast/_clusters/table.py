@@ -63,7 +63,8 @@ def make_table(data: Dataset, options: ClusterOptions) -> Table:
     if values.has_nan:
         if options.screen != "auto" or options.embedding != "pca":
             raise ValueError(
-                "the papers' screens and embeddings cannot take missing values (NaN): use the default ones"
+                "the papers' screens and embeddings cannot take missing values (NaN): "
+                "use the default ones"
             )
         is_tested &= Gaps.of(values, None).is_seen_enough
     depths = np.ones(n)

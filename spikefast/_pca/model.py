@@ -136,8 +136,10 @@ class LinearModel:
 
     def _as_factor_model(self) -> FactorModel:
         """Probabilistic PCA: what the components leave is noise, equal in every scaled feature."""
-        n_rest = max(np.count_nonzero(self.scales) - len(self.variances), 1)
-        rest = max(self.total_variance - self.variances.sum(), LEAST_NOISE * self.total_variance)
+        n_rest = max(int(np.count_nonzero(self.scales)) - len(self.variances), 1)
+        rest = max(
+            self.total_variance - float(self.variances.sum()), LEAST_NOISE * self.total_variance
+        )
         noise = rest / n_rest
         loadings = self.components * np.sqrt((self.variances - noise).clip(0))[:, None]
         deviations = self._unscaled(np.full(len(self.scales), noise**0.5))

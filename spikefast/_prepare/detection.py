@@ -64,7 +64,7 @@ class DetectionCurve:
         return DetectionCurve(limit, width, lost)
 
     def given_missing(self, levels: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        """For samples x features, the mean of (x - level)/noise were x missing, and 1 - its variance.
+        """The mean of (x - level)/noise were x missing, and 1 - its variance, at each level.
 
         With r = noise/sqrt(width^2 + noise^2) and h = (1 - lost) phi(z)/P(missing), these are -r h
         and r^2 h (z + h).

@@ -7,47 +7,52 @@ The fit is the regularized iterative PCA of Josse and Husson, in units of each f
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from spikefast._data.transformed import with_gaps_from
 from spikefast._prepare.detection import DetectionCurve
-from spikefast._runtime.arrays import Floats, Ints, Mask
+from spikefast._runtime.arrays import Ints, Mask
 from spikefast._runtime.threads import run_tasks, spans
 
 FEWEST_ROUNDS, MOST_ROUNDS = 4, 8  # each leaves about the missing share of the last one's error
 MOMENTUM = 0.7  # for faint values, of which a feature may miss nine in ten, and so settle slowly
 FIRST_WIDTH, MOST_FACTORS = 16, 64  # the subspace doubles whenever factors fill most of it
+EDGE_SCALES = 4  # a factor of mere noise would fill the gaps in its own image, and grow
 PRIOR_DF = 2  # a feature that was seldom seen borrows so many samples' worth of the usual noise
 LEAST_NOISE = 1e-6  # of a feature's variance: single precision can tell no less
 TOO_MANY_LOST = 0.01  # a feature whose gaps are less likely than this to be chance starts low
 SCORE_TOLERANCE = 1e-2  # of the scores' equations, as a share of the scores' own error
 BAND_VALUES = 2**16  # so many stay in cache through all the steps that are taken on them
 
+Reals: TypeAlias = NDArray[Any]
+"""In single or double precision."""
+
 
 class Filling(NamedTuple):
     """Samples x features."""
 
-    expected: Floats
+    expected: Reals
     """The values, with each missing one's expectation."""
-    deviations: Floats
+    deviations: Reals
     """The standard deviation of each, in units of its feature's noise. It is 0 if observed."""
 
 
 @dataclass(frozen=True, eq=False)
 class FactorModel:
-    effects: Floats
+    effects: Reals
     """Columns of D x features."""
-    loadings: Floats
+    loadings: Reals
     """Factors x features."""
-    noise: Floats
+    noise: Reals
     """Each feature's standard deviation. One of 0 takes no part in the scores."""
     curve: DetectionCurve | None = None
     """None if values are lost at random."""
 
-    def fill(self, values: Floats, design: Floats, workers: int) -> Filling:
+    def fill(self, values: Reals, design: Reals, workers: int) -> Filling:
         """The law of each NaN, given its sample's other values and that it is missing."""
         result = Filling(np.empty(values.shape), np.empty(values.shape, np.float32))
         weights = 1 / np.where(self.noise > 0, self.noise, np.inf)
@@ -79,11 +84,11 @@ class FactorFit:
 
     def __init__(
         self,
-        values: Floats,
+        values: Reals,
         is_seen: Mask,
-        design: Floats,
-        means: Floats,
-        spreads: Floats,
+        design: Reals,
+        means: Reals,
+        spreads: Reals,
         workers: int,
     ) -> None:
         self.design, self.means, self.spreads, self.workers = design, means, spreads, workers
@@ -97,12 +102,10 @@ class FactorFit:
         for rows in bands(values):
             self.observed[rows] = _standardized(values[rows], means, self.is_kept / self.units)
         self.filled = self.observed.copy()
-        self.noise = np.ones(len(means))
+        self.noise: Reals = np.ones(len(means))
         self.curve: DetectionCurve | None = None
-        # Unit noise in the observed places has its singular values between |a - b| and a + b.
-        a = np.sqrt((is_seen & self.is_kept).sum(axis=1, dtype=np.int32).max())
-        b = np.sqrt(self.n_seen.max())
-        self.edges = (a - b) ** 2, (a + b) ** 2
+        self.most_in_sample = (is_seen & self.is_kept).sum(axis=1, dtype=np.int32).max()
+        self.edges = self._noise_edges(0)
 
     def run(self, is_faint: bool, sample_ranks: Ints) -> FactorModel:
         """The ranks order the random start, so that it follows a sample that moves."""
@@ -132,6 +135,7 @@ class FactorFit:
             leverages = (factors / squares) @ np.square(products[:rank] / self.noise)
             df = (self.n_seen - n_columns - factors.sum()).clip(0) * (1 - leverages).clip(0)
             self.noise = _moderated_noise(sums, df + gap_df.clip(0), self.units, self.is_kept)
+            self.edges = self._noise_edges(gap_df.sum() / len(self.filled))
             if 4 * rank > 3 * width:
                 width *= 2
             ranks.append(rank)
@@ -145,6 +149,17 @@ class FactorFit:
         loadings = loadings * (self.spreads / n**0.5)
         return FactorModel(coefficients, loadings, self.noise * self.spreads, self.curve)
 
+    def _noise_edges(self, gap_worth: float) -> tuple[float, float]:
+        """The least and greatest squared singular value of unit noise in the observed places.
+
+        They are Marchenko and Pastur's, for the fullest sample and feature. A sample's gaps add as
+        much noise as `gap_worth` observed values.
+        """
+        a = np.sqrt(self.most_in_sample + max(gap_worth, 0))
+        b = np.sqrt(self.n_seen.max())
+        scatter = (a + b) * (1 / a + 1 / b) ** (1 / 3)  # Tracy and Widom's scale
+        return (a - b) ** 2, (a + b) ** 2 + EDGE_SCALES * scatter
+
     def _start_low(self) -> None:
         """A feature with more gaps than chance would lose starts with them at the limit."""
         means, spreads = self.means[self.is_kept], self.spreads[self.is_kept]
@@ -154,10 +169,10 @@ class FactorFit:
         is_absent = special.bdtr(self.n_seen, n, 1 - curve.lost) < TOO_MANY_LOST
         lows = np.minimum(curve.limit - self.means, 0) / self.units * (is_absent & self.is_kept)
         self.filled += ~self.is_seen * lows.astype(np.float32)
-        self.noise = np.sqrt(1 + lows**2 * self.n_seen / n * (1 - self.n_seen / n))
+        self.noise = np.sqrt(1 + lows**2 * (1 - self.n_seen / n))
         self.last_filled = self.filled.copy()
 
-    def _step(self, products: Floats, new_vectors: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def _step(self, products: Reals, new_vectors: Reals) -> tuple[Reals, Reals, Reals, Reals]:
         """One step of subspace iteration on the filled matrix F, in units of the noise.
 
         It gives vectors U that are orthogonal to the design's basis Q, then Q'F and U'F, and the
@@ -184,7 +199,7 @@ class FactorFit:
         squares = squares[order]
         return left[:, order], effects, products[order], squares[squares > self.edges[1]]
 
-    def _refit_curve(self, effects: Floats, loadings: Floats) -> None:
+    def _refit_curve(self, effects: Reals, loadings: Reals) -> None:
         if self.curve is None:
             return
         levels = self.means + self.units * (self.basis.mean(axis=0) @ effects)
@@ -194,13 +209,13 @@ class FactorFit:
             levels[self.is_kept], spreads[self.is_kept], self.missing_shares
         )
 
-    def _refill(self, left: Floats, right: Floats) -> Floats:
+    def _refill(self, left: Reals, right: Reals) -> Reals:
         """Fill the gaps from the fit, left times right.
 
         It gives each feature's sum of squared residuals, and how many samples its gaps are worth:
         that a value was too faint to see tells something of it.
         """
-        noise = (self.noise * self.is_kept).astype(np.float32)
+        noise: Reals = (self.noise * self.is_kept).astype(np.float32)
         curve = self.curve
         if curve is not None:  # in its own unit, so that single precision has the range
             unit = curve.width
@@ -208,7 +223,7 @@ class FactorFit:
             heights = ((self.means - curve.limit) / unit).astype(np.float32)
             curve = DetectionCurve(0, 1, curve.lost)
 
-        def refill_band(rows: slice) -> Floats:
+        def refill_band(rows: slice) -> Reals:
             sums = np.zeros((2, len(noise)), np.float32)
             fit = np.dot(left[rows], right)
             residuals = np.subtract(self.observed[rows], fit, out=self.filled[rows])
@@ -230,30 +245,30 @@ class FactorFit:
         return np.sum(run_tasks(refill_band, bands(self.filled), self.workers), axis=0, dtype=float)
 
 
-def bands(matrix: Floats) -> list[slice]:
+def bands(matrix: Reals) -> list[slice]:
     """Runs of rows. They depend on the shape alone, so no sum depends on the workers."""
     return spans(len(matrix), max(BAND_VALUES // matrix.shape[1], FIRST_WIDTH))
 
 
-def _moderated_noise(sums: Floats, df: Floats, units: Floats, is_kept: Mask) -> Floats:
+def _moderated_noise(sums: Reals, df: Reals, units: Reals, is_kept: Mask) -> Reals:
     """Each feature's noise in its unit, drawn towards the median's but never over its own total."""
     usual = np.median((units * np.sqrt(sums / np.maximum(df, 1)))[is_kept])
     priors = np.square(np.minimum(usual, units) / units)
     return np.sqrt(np.maximum((sums + PRIOR_DF * priors) / (df + PRIOR_DF), LEAST_NOISE))
 
 
-def _standardized(values: Floats, centres: Floats, factors: Floats) -> Any:
+def _standardized(values: Reals, centres: Reals, factors: Reals) -> Reals:
     """(values - centres) factors in single precision, with 0 in the gaps."""
-    result = ((values - centres) * factors).astype(np.float32)
+    result: Reals = ((values - centres) * factors).astype(np.float32)
     return with_gaps_from(result, np.zeros_like(result))
 
 
-def _orthonormal_span(columns: Floats) -> Any:
+def _orthonormal_span(columns: Reals) -> Reals:
     vectors, sizes, _ = np.linalg.svd(columns / np.linalg.norm(columns, axis=0), False)
     return vectors[:, sizes > 1e-8].astype(np.float32)
 
 
-def _scores(residuals: Floats, is_seen: Floats, loadings: Floats) -> Floats:
+def _scores(residuals: Reals, is_seen: Reals, loadings: Reals) -> Reals:
     """Each sample's expected scores s, from (L M L' + I) s = L r, for M its observed features.
 
     All samples take conjugate gradients together, so that each step is two matrix products.
