@@ -35,6 +35,10 @@ class DetectionCurve:
     limit: float
     width: float
     lost: float
+    usual_share: float = 0.0
+    """Of a sample's values that are missing."""
+    slope: float = np.inf
+    """How quickly that share rises with the limit."""
 
     @classmethod
     def guess(cls, levels: Floats, missing_shares: Floats) -> "DetectionCurve":
@@ -61,7 +65,15 @@ class DetectionCurve:
             limit += step[0] * width
             width *= np.exp(step[1])
             lost = min(max(lost + step[2], LEAST_LOST), missing_shares.mean())
-        return DetectionCurve(limit, width, lost)
+        slope = float(slopes.mean() / width)
+        return DetectionCurve(limit, width, lost, float(missing_shares.mean()), slope)
+
+    def sample_offsets(self, missing_shares: Floats) -> Floats:
+        """A column of how far each sample's own limit is over the usual one, from its gaps.
+
+        Less of some samples is loaded. Centring raises their values, and their limit with them.
+        """
+        return (missing_shares[:, None] - self.usual_share) / self.slope
 
     def given_missing(self, levels: Floats, noise: Floats) -> tuple[Floats, Floats]:
         """The mean of (x - level)/noise were x missing, and 1 - its variance, at each level.

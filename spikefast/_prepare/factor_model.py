@@ -21,7 +21,9 @@ from spikefast._runtime.threads import run_tasks, spans
 FEWEST_ROUNDS, MOST_ROUNDS = 4, 8  # each leaves about the missing share of the last one's error
 MOMENTUM = 0.7  # for faint values, of which a feature may miss nine in ten, and so settle slowly
 FIRST_WIDTH, MOST_FACTORS = 16, 64  # the subspace doubles whenever factors fill most of it
-EDGE_SCALES = 4  # a factor of mere noise would fill the gaps in its own image, and grow
+# Noise passes its edge by so many scales once in a hundred times. A factor of mere noise would fill
+# the gaps in its own image, and grow.
+EDGE_SCALES = 2
 PRIOR_DF = 2  # a feature that was seldom seen borrows so many samples' worth of the usual noise
 LEAST_NOISE = 1e-6  # of a feature's variance: single precision can tell no less
 TOO_MANY_LOST = 0.01  # a feature whose gaps are less likely than this to be chance starts low
@@ -66,7 +68,8 @@ class FactorModel:
             levels = np.dot(np.hstack([design[rows], scores]), coefficients)
             result.deviations[rows] = is_missing
             if self.curve is not None:
-                shifts, narrowings = self.curve.given_missing(levels, self.noise)
+                offsets = self.curve.sample_offsets(_missing_shares(~is_missing, self.noise > 0))
+                shifts, narrowings = self.curve.given_missing(levels - offsets, self.noise)
                 levels += shifts * self.noise
                 result.deviations[rows] *= np.sqrt(1 - narrowings)
             with_gaps_from(values[rows], levels, out=result.expected[rows])
@@ -104,7 +107,7 @@ class FactorFit:
         self.filled = self.observed.copy()
         self.noise: Reals = np.ones(len(means))
         self.curve: DetectionCurve | None = None
-        self.most_in_sample = (is_seen & self.is_kept).sum(axis=1, dtype=np.int32).max()
+        self.sample_shares = _missing_shares(is_seen, self.is_kept)
         self.edges = self._noise_edges(0)
 
     def run(self, is_faint: bool, sample_ranks: Ints) -> FactorModel:
@@ -155,7 +158,8 @@ class FactorFit:
         They are Marchenko and Pastur's, for the fullest sample and feature. A sample's gaps add as
         much noise as `gap_worth` observed values.
         """
-        a = np.sqrt(self.most_in_sample + max(gap_worth, 0))
+        most_seen = (1 - self.sample_shares.min()) * len(self.missing_shares)
+        a = np.sqrt(most_seen + max(gap_worth, 0))
         b = np.sqrt(self.n_seen.max())
         scatter = (a + b) * (1 / a + 1 / b) ** (1 / 3)  # Tracy and Widom's scale
         return (a - b) ** 2, (a + b) ** 2 + EDGE_SCALES * scatter
@@ -221,6 +225,7 @@ class FactorFit:
             unit = curve.width
             units = (self.units / unit).astype(np.float32)
             heights = ((self.means - curve.limit) / unit).astype(np.float32)
+            offsets = (curve.sample_offsets(self.sample_shares) / unit).astype(np.float32)
             curve = DetectionCurve(0, 1, curve.lost)
 
         def refill_band(rows: slice) -> Reals:
@@ -230,7 +235,8 @@ class FactorFit:
             residuals *= self.is_seen[rows]
             if curve is not None:
                 is_missing = (~self.is_seen[rows]).astype(np.float32)
-                shifts, narrowings = curve.given_missing(fit * units + heights, noise * units)
+                levels = fit * units + heights - offsets[rows]
+                shifts, narrowings = curve.given_missing(levels, noise * units)
                 shifts *= is_missing
                 residuals += shifts * noise
                 sums[1] = np.einsum("ij,ij->j", narrowings, is_missing)
@@ -248,6 +254,11 @@ class FactorFit:
 def bands(matrix: Reals) -> list[slice]:
     """Runs of rows. They depend on the shape alone, so no sum depends on the workers."""
     return spans(len(matrix), max(BAND_VALUES // matrix.shape[1], FIRST_WIDTH))
+
+
+def _missing_shares(is_seen: Mask, is_kept: Mask) -> Reals:
+    """Of each sample, among the features that are kept."""
+    return 1 - (is_seen & is_kept).sum(axis=1, dtype=np.int32) / np.count_nonzero(is_kept)
 
 
 def _moderated_noise(sums: Reals, df: Reals, units: Reals, is_kept: Mask) -> Reals:
