@@ -9,6 +9,7 @@ from boards.data import NoRealData
 BOARDS = (
     "scoreboard",
     "noiseboard",
+    "assayboard",
     "falsealarms",
     "experiments",
     "stability",
@@ -18,9 +19,10 @@ BOARDS = (
     "factorboard",
     "clusterboard",
     "planted",
+    "missing",
 )
 # These score features that spikefast lacks, so they run only when named.
-OTHER_BOARDS = ("assayboard", "typeboard")
+OTHER_BOARDS = ("typeboard",)
 
 
 def run(name: str, trials: int | None, seed: int) -> None:

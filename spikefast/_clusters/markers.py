@@ -98,8 +98,9 @@ def _group_means(analysis: Analysis, differences: Floats, labels: Ints) -> Group
     ratio needs an absent gene's mean to be exactly 0.
     """
     operator, genes = analysis.operator, analysis.table.genes
+    gaps = analysis.prepared.gaps
     if analysis.table.covariates is None and not analysis.table.transform.takes_counts:
-        return _plain_means(operator.transformed, genes, labels)
+        return _plain_means(operator.transformed if gaps is None else gaps.observed, genes, labels)
     scales = operator.scales[genes, None]
     differences = differences / np.where(scales > 0, scales, 1)
     n_inside = np.bincount(labels)
@@ -108,14 +109,23 @@ def _group_means(analysis: Analysis, differences: Floats, labels: Ints) -> Group
 
 
 def _plain_means(transformed: Transformed, genes: Ints, labels: Ints) -> GroupMeans:
+    """Over the observed values."""
     members = indicators(labels)
     n_clusters = members.shape[1]
 
-    def add(tile: Tile, sums: Floats) -> None:
-        sums += transformed.read(*tile).as_matrix().T @ members[tile.rows]
+    def add(tile: Tile, out: Floats) -> None:
+        chunk = transformed.read(*tile)
+        is_missing = np.isnan(chunk.values)
+        for values, part in (
+            (np.where(is_missing, 0, chunk.values), out[:, :n_clusters]),
+            (is_missing.astype(float), out[:, n_clusters:]),
+        ):
+            part += chunk.with_values(values).as_matrix().T @ members[tile.rows]
 
-    inside = transformed.data.tiling.sum(add, axis=1, width=n_clusters)[genes]
-    outside = inside @ (1 - np.eye(n_clusters))
+    totals = transformed.data.tiling.sum(add, axis=1, width=2 * n_clusters)[genes]
+    sums, n_missing = np.hsplit(totals, 2)
     n_inside = np.bincount(labels)
-    n_outside = len(labels) - n_inside
-    return GroupMeans(inside / n_inside, outside / np.maximum(n_outside, 1), n_inside, n_outside)
+    n_seen, others = n_inside - n_missing, 1 - np.eye(n_clusters)
+    inside = sums / np.maximum(n_seen, 1)
+    outside = sums @ others / np.maximum(n_seen @ others, 1)
+    return GroupMeans(inside, outside, n_inside, len(labels) - n_inside)

@@ -10,11 +10,11 @@ from spikefast._clusters.options import ClusterOptions
 from spikefast._data.annotations import match_rows
 from spikefast._data.dataset import Dataset
 from spikefast._data.redundancy import are_true_groups, identical_samples
-from spikefast._data.transformed import Transformed
 from spikefast._prepare.choice import choose_transform
 from spikefast._prepare.covariates import Covariates
 from spikefast._prepare.kinds import check_counts
-from spikefast._prepare.log_normalize import LogNormalize
+from spikefast._prepare.log_normalize import LogNormalize, as_reads
+from spikefast._prepare.missing import Gaps
 from spikefast._prepare.transforms import Transform
 from spikefast._runtime.arrays import Floats, Ints, Mask
 
@@ -55,11 +55,22 @@ def make_table(data: Dataset, options: ClusterOptions) -> Table:
             f"more clusters than samples: n_clusters is {options.n_clusters}, for {n} samples"
         )
     transform = _choose_transform(data, options)
-    moments = Transformed(data).moments
+    if transform.takes_counts:
+        any_unit = options.screen == "auto" and options.size_factors is None
+        check_counts(data, 'use screen="auto" and transform="auto"', any_unit)
+    # A transform may find missing values of its own, such as intensities of zero.
+    values = as_reads(data) if transform.takes_counts else transform.fit(data)
+    moments = values.moments
     is_tested = ~moments.is_constant
+    if values.has_nan:
+        if options.screen != "auto" or options.embedding != "pca":
+            raise ValueError(
+                "the papers' screens and embeddings cannot take missing values (NaN): "
+                "use the default ones"
+            )
+        is_tested &= Gaps.of(values, None).is_seen_enough
     depths = np.ones(n)
     if transform.takes_counts:
-        check_counts(data, 'use screen="auto" and transform="auto"')
         depths = _relative_depths(data, options.size_factors)
         is_tested &= moments.means * n >= options.min_reads - 1e-6
         if not is_tested.any():

@@ -94,7 +94,9 @@ def _frame_values(frame: Any) -> NDArray[Any]:
     values = frame.to_numpy()
     if values.dtype.kind not in "biuf":
         refuse_non_numbers(frame)
-    return frame.to_numpy(dtype=float, na_value=np.nan) if values.dtype == object else values
+    if values.dtype == object:
+        return frame.to_numpy(dtype=object, na_value=np.nan).astype(float)
+    return values
 
 
 def _is_number(value: Any) -> bool:

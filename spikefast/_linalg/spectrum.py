@@ -114,7 +114,7 @@ class Spectrum:
     # The rest is known only to `spectrum()`, which has the matrix.
     redundancy: Redundancy = field(default=Redundancy(), repr=False)
     profile: NoiseProfile | None = field(default=None, repr=False)
-    measures_genes: bool = field(default=False, repr=False)
+    gene_profile: NoiseProfile | None = field(default=None, repr=False)
     noise_floor: float = field(default=0.0, repr=False)
     unseen: Unseen | None = field(default=None, repr=False)
     diagnostics: Diagnostics = field(default=Diagnostics({}), repr=False)

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from spikefast._pca.alignment import align
@@ -11,7 +12,7 @@ from spikefast._pca.associations import association_table, read_variables
 from spikefast._pca.model import LinearModel
 from spikefast._pca.shrinkage import Shrinkage
 from spikefast._pca.top_features import top_feature_table
-from spikefast._runtime.arrays import Floats, Ints, Records
+from spikefast._runtime.arrays import Floats, Ints, Mask, Records
 from spikefast._runtime.checks import check_count, check_dense_size
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import plural, some_of
@@ -68,6 +69,8 @@ class PrincipalComponents:
     settings: dict[str, Any]
     _shrinkage: Shrinkage
     _model: LinearModel
+    _filled: tuple[Mask, Floats] | None = None
+    """If values were missing: which ones were observed, and estimates for the others."""
 
     @property
     def n_components(self) -> int:
@@ -100,11 +103,16 @@ class PrincipalComponents:
         -------
         ndarray
             Samples x features, dense. It is on the scale of the logarithm, if one was taken, and
-            has the features' means but not the effects of any covariates.
+            has the features' means but not the effects of any covariates. A missing value gets its
+            expectation, which also draws on components that are too weak to count.
         """
         check_dense_size(len(self.scores), len(self.mean))
         with self._model.context.active():
-            return self._model.reconstruct(self.scores * self._shrinkage.optimal)
+            result = self._model.reconstruct(self.scores * self._shrinkage.optimal)
+        if self._filled is not None:
+            is_seen, estimates = self._filled
+            np.copyto(result, estimates, where=~is_seen)
+        return result
 
     def aligned(self) -> Floats:
         """Give scores in which each cell type's batches lie on one another.
@@ -133,6 +141,7 @@ class PrincipalComponents:
         ----------
         data
             Samples x features, in the form that `pca` was given. Named features go by name.
+            A sample with missing values is scored from those that it has.
         covariates
             The new samples' values of any covariates that `pca` was given.
         correct

@@ -10,6 +10,7 @@ from spikefast._runtime.arrays import Ints, frozen
 from spikefast._runtime.text import some_of
 
 FAR_NOISIER = 1.4  # twice the median sample's variance
+MOST_NAMED = 10  # more noisy samples than this are a feature of the assay, and not failures
 
 
 def diagnose(prepared: Prepared, empty: Ints, duplicated: list[Ints]) -> Diagnostics:
@@ -40,6 +41,8 @@ def diagnose(prepared: Prepared, empty: Ints, duplicated: list[Ints]) -> Diagnos
 
 def _notes(prepared: Prepared, noisy: tuple[Any, ...]) -> tuple[str, ...]:
     notes = [prepared.transform.describe()]
+    if prepared.gaps is not None:
+        notes.extend(prepared.gaps.describe())
     if prepared.covariates is not None:
         notes.append(
             f"The covariates were removed, which took {prepared.n_covariates:,} of the dimensions."
@@ -49,12 +52,19 @@ def _notes(prepared: Prepared, noisy: tuple[Any, ...]) -> tuple[str, ...]:
                 "These covariates coincide, wholly or in part, so their effects cannot be told "
                 f"apart: {some_of(prepared.covariates.confounded)}."
             )
+    if prepared.profile is not None:
+        notes.append("The features were scaled to equal noise.")
     if prepared.operator.design.is_weighted:
         noise = prepared.sample_noise
         notes.append(
             f"The samples were weighted to equal noise, since theirs runs from {noise.min():.2f} "
             f"to {noise.max():.2f} times the median's."
         )
-    if noisy:
+    if len(noisy) > MOST_NAMED:
+        notes.append(
+            f"{len(noisy):,} samples have over twice the median's noise, as shallow or unusual cells "
+            "do. The weights allow for that, so they need not be dropped."
+        )
+    elif noisy:
         notes.append(f"Far noisier than the rest, or unlike all of them: {some_of(noisy)}.")
     return tuple(filter(None, notes))

@@ -40,21 +40,23 @@ def both_sides(operator: Operator) -> Equalized:
     return _equalize_both(operator)[0]
 
 
-def both_sides_if_they_share(operator: Operator) -> Equalized:
-    """For unknown features. They are scaled if that leaves shared spikes over independent noise.
+def both_sides_if_independent(operator: Operator, needs_a_spike: bool) -> Equalized:
+    """For unknown features. They are scaled if that leaves independent noise under any spikes.
 
-    In Choi and Marron's model a spike may lie along one feature, and scaling would remove it.
+    In Choi and Marron's model a spike may lie along one feature, and scaling would remove it. So
+    with `needs_a_spike`, they are scaled only if they share one.
     """
     plain = samples_only(operator)
     if not _has_noise(plain.decomposition):
         return plain
-    is_white = _remainder(plain.decomposition, NoiseProfile.white()).is_independent()
-    if is_white or not _features_share_a_spike(plain.decomposition.operator):
+    if _remainder(plain.decomposition, NoiseProfile.white()).is_independent():
+        return plain
+    if needs_a_spike and not _features_share_a_spike(plain.decomposition.operator):
         return plain
     scaled, remainder = _equalize_both(operator)
-    if remainder is not None and remainder.n_over and remainder.is_independent(SLIGHT):
-        return scaled
-    return plain
+    if remainder is None or not remainder.is_independent(SLIGHT):
+        return plain
+    return plain if needs_a_spike and remainder.n_over == 0 else scaled
 
 
 def _equalize_both(operator: Operator) -> tuple[Equalized, Remainder | None]:

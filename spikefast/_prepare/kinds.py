@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spikefast._data.dataset import Dataset
+from spikefast._data.transformed import Moments
 from spikefast._runtime.arrays import Floats, Mask
 from spikefast._runtime.kernel_checks import LARGEST_COUNT
 
@@ -98,6 +99,15 @@ def looks_logged(data: Dataset) -> bool:
     if not positive.size or np.mean(~_is_whole(positive)) < FEW:
         return False
     return not (_are_shares(values) or _are_amounts(values))
+
+
+def are_logged_genes(moments: Moments) -> bool:
+    """Whether many features have small, positive means that differ far more than each varies."""
+    means = moments.means[~moments.is_constant]
+    if len(means) < FEWEST_INTENSITIES or abs(means).max() > LARGEST_LOGGED:
+        return False
+    spread = np.sqrt(np.median(moments.variances[~moments.is_constant]))
+    return bool(means.std() > spread and 2 * means.mean() > means.std())
 
 
 def is_in_reads(data: Dataset) -> bool:

@@ -1,6 +1,6 @@
 """The one place that prepares a matrix: its transform, its covariates, and equal noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from spikefast._linalg.spectrum import NoiseProfile
 from spikefast._prepare import equalize
 from spikefast._prepare.choice import TransformName, choose_transform
 from spikefast._prepare.covariates import Covariates
+from spikefast._prepare.missing import Gaps
 from spikefast._prepare.transforms import Transform
 from spikefast._runtime.arrays import Floats
 from spikefast._runtime.checks import check_flag
@@ -47,6 +48,21 @@ class Prepared:
     """Each sample's noise, as a standard deviation over the median sample's."""
     profile: NoiseProfile | None
     """Of the features' noise, if they were scaled by it."""
+    gaps: Gaps | None = None
+    """If values were missing. The operator then holds a draw in place of each."""
+
+    @property
+    def has_missing(self) -> bool:
+        return self.gaps is not None
+
+    @cached_property
+    def without_draws(self) -> "Prepared":
+        """The same, with each missing value's expectation: for everything but the count."""
+        if self.gaps is None:
+            return self
+        drawn = self.operator
+        operator = Operator.of(self.gaps.expected, drawn.centered, drawn.scales, drawn.design)
+        return replace(self, decomposition=Decomposition(operator))
 
     @property
     def operator(self) -> Operator:
@@ -54,7 +70,8 @@ class Prepared:
 
     @property
     def data(self) -> Dataset:
-        return self.operator.data
+        """The user's own, with any gaps."""
+        return self.operator.data if self.gaps is None else self.gaps.observed.data
 
     @property
     def n_covariates(self) -> int:
@@ -102,14 +119,18 @@ def prepare(data: Dataset, preparation: Preparation) -> Prepared:
     if not isinstance(transform, Transform):
         transform = choose_transform(data, transform)
     transformed = transform.fit(data)
+    scales, gaps = transform.scales, None
+    if transformed.has_nan:
+        gaps = Gaps.of(transformed, covariates)
+        transformed, scales = gaps.drawn(), gaps.scales(scales)
 
-    operator = Operator.of(transformed, preparation.center, transform.scales, design)
+    operator = Operator.of(transformed, preparation.center, scales, design)
     if not preparation.equalize:
         equalized = equalize.samples_only(operator, wanted=False)
-    elif transform.measures_genes:
+    elif transform.measures_genes or (gaps is not None and gaps.is_faint):
         equalized = equalize.both_sides(operator)
     elif transform.name is None:
-        equalized = equalize.both_sides_if_they_share(operator)
+        equalized = equalize.both_sides_if_independent(operator, needs_a_spike=gaps is None)
     else:  # coverage is far from independent, and standardized features are as the user wants them
         equalized = equalize.samples_only(operator)
-    return Prepared(preparation, transform, covariates, *equalized)
+    return Prepared(preparation, transform, covariates, *equalized, gaps)

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from spikefast._data.inputs import as_dataset
 from spikefast._data.redundancy import Redundancy, empty_samples, identical_samples
 from spikefast._linalg.decomposition import TIGHT
-from spikefast._linalg.spectrum import Spectrum, Unseen, as_descending
+from spikefast._linalg.spectrum import NoiseProfile, Spectrum, Unseen, as_descending
 from spikefast._prepare.choice import TransformName
 from spikefast._prepare.diagnose import diagnose
 from spikefast._prepare.floors import noise_floor
+from spikefast._prepare.kinds import are_logged_genes
 from spikefast._prepare.prepare import Preparation, Prepared, prepare
 from spikefast._runtime.arrays import Floats, frozen
 from spikefast._runtime.checks import check_count
@@ -107,7 +108,7 @@ class Spectra:
             n_covariates=prepared.n_covariates,
             redundancy=Redundancy(n_constant, len(empty), tuple(map(len, duplicated))),
             profile=prepared.profile,
-            measures_genes=prepared.transform.measures_genes,
+            gene_profile=_gene_profile(prepared),
             noise_floor=noise_floor(operator),
             diagnostics=diagnose(prepared, empty, duplicated),
         )
@@ -147,6 +148,15 @@ class Spectra:
             rest_square_sum=rest_square_sum,
             unseen=Unseen(frozen(nodes), frozen(weights), frozen(errors)),
         )
+
+
+def _gene_profile(prepared: Prepared) -> NoiseProfile | None:
+    """The features' variances, if they are genes or the like, logged here or beforehand."""
+    operator, transform = prepared.operator, prepared.transform
+    is_logged = transform.name is None and are_logged_genes(operator.transformed.moments)
+    if not (transform.measures_genes or is_logged):
+        return None
+    return prepared.profile or NoiseProfile.of(operator.feature_variances)
 
 
 def _check_same_matrix(given: Floats, eigenvalues: Floats) -> None:

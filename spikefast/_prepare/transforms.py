@@ -14,7 +14,7 @@ from spikefast._data.tiling import Tile
 from spikefast._data.transformed import Transformed
 from spikefast._prepare.folds import FoldRule, GroupMeans, fold_rule, log2_ratio, unlogged
 from spikefast._prepare.kinds import COVERAGE
-from spikefast._runtime.arrays import Floats, Ints, Mask
+from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import BLOCK_VALUES
 
 
@@ -111,10 +111,7 @@ class Standardize(Transform):
 
 def unit_scales(transformed: Transformed) -> Floats:
     """One over each feature's standard deviation, or 0 for a constant feature."""
-    if transformed.data.has_nan:
-        variances, is_constant = _observed_variances(transformed)
-    else:
-        _, variances, _, is_constant = transformed.moments
+    _, variances, _, is_constant = transformed.moments
     underflowed = np.flatnonzero((variances < 1e-300) & ~is_constant)
     if len(underflowed):
         name = transformed.data.feature(underflowed[0])
@@ -133,18 +130,3 @@ def observed_means(transformed: Transformed) -> tuple[Floats, Floats]:
 
     sums, n_observed = transformed.data.tiling.sum(add, axis=1, width=2).T
     return sums / np.where(n_observed > 0, n_observed, np.nan), n_observed
-
-
-def _observed_variances(transformed: Transformed) -> tuple[Floats, Mask]:
-    """Each feature's variance over its observed values, and whether those are all equal."""
-    transformed.data.refuse_infinite()
-    means, n_observed = observed_means(transformed)
-
-    def add(tile: Tile, sums: Floats) -> None:
-        residuals = transformed.read(*tile).toarray() - means[tile.columns]
-        sums[:, 0] += np.nansum(np.square(residuals), axis=0)
-
-    squares = transformed.data.tiling.sum(add, axis=1, width=1)[:, 0]
-    variances = squares / np.maximum(n_observed - 1, 1)
-    rounding = np.finfo(float).eps * n_observed * abs(np.nan_to_num(means))
-    return variances, np.sqrt(variances) <= rounding

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from spikefast._data.dataset import Dataset
+from spikefast._linalg.edge import noise_edge
+from spikefast._linalg.spectrum import NoiseProfile
 from spikefast._prepare.prepare import Prepared
-from spikefast._runtime.arrays import Floats
+from spikefast._runtime.arrays import Floats, Mask
 from spikefast._runtime.chunk import Chunk
 from spikefast._runtime.text import some_of
 from spikefast._spikes.result import SpikeCount
@@ -16,13 +18,17 @@ MOST_EXAMINED = 64  # spikes: the vectors of a long run would cost more than its
 
 
 def with_artefact_notes(result: SpikeCount, prepared: Prepared) -> SpikeCount:
-    """Adds notes on spikes that are one feature, that follow depth, or that covariates took."""
+    """Adds notes on spikes that are one feature, follow depth or gaps, or that covariates took."""
     count = min(result.n_spikes, MOST_EXAMINED)
     notes = [_removed_spike_note(result, prepared)]
-    if count and prepared.transform.scales is None:
-        notes.append(_single_feature_note(prepared, count))
+    if prepared.profile is None and prepared.transform.scales is None:
+        if count:
+            notes.append(_single_feature_note(prepared, count) or _unshared_note(result, prepared))
+        notes.append(_skewed_note(result))
     if count and prepared.transform.name is None:
         notes.append(_depth_note(prepared, count))
+    if count and prepared.gaps is not None:
+        notes.append(_missing_note(prepared, count, prepared.gaps.is_seen))
     return replace(result, remarks=tuple(filter(None, notes)))
 
 
@@ -66,15 +72,33 @@ def _single_feature_note(prepared: Prepared, count: int) -> str:
     )
 
 
+def _unshared_note(result: SpikeCount, prepared: Prepared) -> str:
+    """Says so if independent features with these variances would give the first spike."""
+    variances = prepared.operator.feature_variances[~prepared.operator.is_zero]
+    edge = noise_edge(NoiseProfile.of(variances), *result.spectrum.size) * variances.mean()
+    if prepared.operator.design.is_weighted or result.eigenvalues[0] > edge:
+        return ""
+    return (
+        "The spikes are no larger than the noisiest features would make on their own, so they need "
+        'not be shared by any. To count only what is shared, use transform="standardize".'
+    )
+
+
+def _skewed_note(result: SpikeCount) -> str:
+    """Says so if the noise variances' standard deviation is over their mean."""
+    if result.spectrum.has_no_noise or not result.spectrum.bulk(result.n_spikes).dispersion > 1:
+        return ""
+    return (
+        "The noise is very uneven, so a faint spike can be missed, or the top of the noise counted."
+    )
+
+
 def _depth_note(prepared: Prepared, count: int) -> str:
     """Names a spike that explains most of the log of the number of features detected."""
     if not _has_undetected(prepared.data):
         return ""
-    design = prepared.operator.design
     depths = np.log1p(np.concatenate(prepared.data.tiling.map_bands(_n_detected)))
-    trend = design.residuals(design.weigh(depths[:, None]))[:, 0]
-    left = prepared.decomposition.components(count).left
-    shares = np.square(trend @ left) / (trend @ trend + 1e-12)
+    shares = _explained_shares(prepared, count, depths)
     if not shares.max() > MOSTLY:
         return ""
     return (
@@ -83,11 +107,32 @@ def _depth_note(prepared: Prepared, count: int) -> str:
     )
 
 
+def _missing_note(prepared: Prepared, count: int, is_seen: Mask) -> str:
+    """Names a spike that explains most of the share of each sample that is missing."""
+    shares = _explained_shares(
+        prepared, count, 1 - is_seen.sum(axis=1, dtype=np.int32) / is_seen.shape[1]
+    )
+    if not shares.max() > MOSTLY:
+        return ""
+    return (
+        f"Spike {shares.argmax() + 1} follows the share of each sample that is missing. "
+        "That may be biology, or the quality of the samples."
+    )
+
+
+def _explained_shares(prepared: Prepared, count: int, variable: Floats) -> Floats:
+    """Each spike's squared correlation with a variable of the samples, after the design."""
+    design = prepared.operator.design
+    trend = design.residuals(design.weigh(variable[:, None]))[:, 0]
+    left = prepared.decomposition.components(count).left
+    return np.square(trend @ left) / (trend @ trend + 1e-12)
+
+
 def _has_undetected(data: Dataset) -> bool:
     """Whether samples have several values at their least, and are not just a few levels."""
     some = data.preview
-    n_at_least_value = np.count_nonzero(some == some.min(axis=1)[:, None], axis=1)
-    return bool(n_at_least_value.mean() > 2 and len(np.unique(some[:2])) > 3)
+    n_at_least_value = np.count_nonzero(some == np.nanmin(some, axis=1)[:, None], axis=1)
+    return bool(n_at_least_value.mean() > 2 and len(np.unique(some[:2][~np.isnan(some[:2])])) > 3)
 
 
 def _n_detected(chunk: Chunk, _: slice) -> Floats:
@@ -95,4 +140,4 @@ def _n_detected(chunk: Chunk, _: slice) -> Floats:
     if chunk.columns is not None:
         return chunk.row_sums(chunk.values != 0)
     values = chunk.toarray()
-    return np.count_nonzero(values > values.min(axis=1)[:, None], axis=1)
+    return np.count_nonzero(values > np.nanmin(values, axis=1)[:, None], axis=1)

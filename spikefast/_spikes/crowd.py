@@ -56,9 +56,9 @@ def find_undeniable(spectrum: Spectrum) -> Crowd:
 
     A few samples of real genes have strong factors all the way down, and so no gap anywhere.
     """
-    if not (spectrum.measures_genes and spectrum.profile):
+    if spectrum.gene_profile is None:
         return Crowd()
-    whole = find_remainder(*spectrum.after(0), spectrum.size, spectrum.profile, most=0)
+    whole = find_remainder(*spectrum.after(0), spectrum.size, spectrum.gene_profile, most=0)
     if whole.excess > FAR_WIDER and whole.edge > spectrum.noise_floor:
         return Crowd(whole.n_over, whole.edge)
     return Crowd()
