@@ -62,8 +62,8 @@ def _notes(prepared: Prepared, noisy: tuple[Any, ...]) -> tuple[str, ...]:
         )
     if len(noisy) > MOST_NAMED:
         notes.append(
-            f"{len(noisy):,} samples have over twice the median's noise, as shallow or unusual cells "
-            "do. The weights allow for that, so they need not be dropped."
+            f"{len(noisy):,} samples have over twice the median's noise, as shallow or unusual "
+            "cells do. The weights allow for that, so they need not be dropped."
         )
     elif noisy:
         notes.append(f"Far noisier than the rest, or unlike all of them: {some_of(noisy)}.")

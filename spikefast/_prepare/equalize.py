@@ -49,7 +49,8 @@ def both_sides_if_independent(operator: Operator, needs_a_spike: bool) -> Equali
     plain = samples_only(operator)
     if not _has_noise(plain.decomposition):
         return plain
-    if _remainder(plain.decomposition, NoiseProfile.white()).is_independent():
+    as_white = _remainder(plain.decomposition, NoiseProfile.white())
+    if as_white.is_independent(leeway=-as_white.by_chance / 2):  # clearly so
         return plain
     if needs_a_spike and not _features_share_a_spike(plain.decomposition.operator):
         return plain
@@ -81,8 +82,10 @@ def _equalize_both(operator: Operator) -> tuple[Equalized, Remainder | None]:
         noise = left / factors**2
         old_factors, factors = factors, _equalizing_factors(noise, n, d)
         change = _squared_variation(np.square(factors / old_factors), left)
-        # The spectrum of a tall matrix is narrow, so smaller changes show in it.
-        if change < max(SLIGHT, remainder.excess) * min(d / n, 1):
+        # Another round must matter, or be able to explain the excess. The spectrum of a tall
+        # matrix is narrow, so smaller changes show in it.
+        unexplained = remainder.excess - remainder.by_chance
+        if change < (unexplained if unexplained > 0 else SLIGHT) * min(d / n, 1):
             break
     return scaled._replace(profile=profile), remainder
 

@@ -12,7 +12,7 @@ from spikefast._runtime.arrays import Floats
 from spikefast._spikes.crowd import Crowd, find_crowd, find_undeniable
 from spikefast._spikes.gap_null import GapNulls, GapProblem, gaps
 from spikefast._spikes.options import CountOptions, Verdict
-from spikefast._spikes.result import SpikeCount, stage_table
+from spikefast._spikes.result import BORDERLINE, SpikeCount, stage_table
 from spikefast._spikes.search import (
     FAR_FACTOR,
     FREE_REACH,
@@ -65,7 +65,7 @@ def count_by_gaps(spectrum: Spectrum, family: Family, options: CountOptions, lim
     thresholds = np.maximum(thresholds, spectrum.noise_floor)
     alternatives = [search.last_rejection(factor)[0] for factor in (1 / LEEWAY, LEEWAY)]
 
-    crowd = find_crowd(spectrum)
+    n_by_gaps, crowd = count, find_crowd(spectrum)
     if crowd.outnumbers(count) and crowd.size <= n_stages:
         count, alternatives = crowd.size, []
         thresholds[count - 1] = crowd.edge
@@ -79,9 +79,10 @@ def count_by_gaps(spectrum: Spectrum, family: Family, options: CountOptions, lim
     n_shown = min(n_stages, max(count + FREE_REACH, nulls.n_sharpened))
     pvalues = nulls.pvalues((search.gaps * nulls.thresholds / required)[:n_shown])
     # A spike that counts makes every larger eigenvalue count too. So each gets the last one's
-    # threshold and p-value where those are lower. A crowd's p-value is given as alpha.
+    # threshold and p-value where those are lower. A count from the edge is no close call.
     if count:
-        pvalues[:count] = np.minimum(pvalues[:count], min(pvalues[count - 1], options.alpha))
+        level = options.alpha if count == n_by_gaps else options.alpha / BORDERLINE
+        pvalues[:count] = np.minimum(pvalues[:count], min(pvalues[count - 1], level))
         thresholds[:count] = np.minimum(thresholds[:count], thresholds[count - 1])
     stages = stage_table(
         values[:n_shown],
