@@ -1,30 +1,21 @@
-"""The graph of shared neighbours, and its spectrum."""
+"""A cohort's graph of shared neighbours, and its spectrum."""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from spikefast._clusters.kmeans import indicators
+from spikefast._clusters.neighbours import nearest
 from spikefast._linalg.lanczos import WIDTH, leading_pairs
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import BLOCK_VALUES, Chunk
 from spikefast._runtime.context import Context
-from spikefast._runtime.threads import run_tasks, spans
+from spikefast._runtime.threads import spans
 
 OWN_SCALE, FADE = 3, 2
 NEGLIGIBLE = 1e-8  # an edge three times as long as its ends' own scale
 POWER = 12  # of the random walk, which spreads its top eigenvalues apart for Lanczos
 STEPS = 6  # of Lanczos, which leave residuals under 0.004 even where clusters run into each other
-
-
-def nearest(points: Floats, among: Floats, count: int, context: Context) -> Ints:
-    """For each point, so many of the nearest of the others, nearest first."""
-    found = run_tasks(
-        lambda rows: context.loops.nearest(points[rows], among, count)[0],
-        spans(len(points), BLOCK_VALUES // len(among)),
-        context.workers,
-    )
-    return np.concatenate(found)
 
 
 class Graph:

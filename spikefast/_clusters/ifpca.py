@@ -1,6 +1,7 @@
 """IF-PCA: screen the genes, set a threshold by Higher Criticism, embed, and partition."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,6 @@ from spikefast._clusters.analysis import Analysis
 from spikefast._clusters.embedding import embed
 from spikefast._clusters.error import clustering_error
 from spikefast._clusters.heatmap import make_heatmap
-from spikefast._clusters.kmeans import in_order
 from spikefast._clusters.markers import find_markers
 from spikefast._clusters.options import (
     ClusterOptions,
@@ -19,13 +19,13 @@ from spikefast._clusters.options import (
     ScreenName,
     default_embedding,
 )
-from spikefast._clusters.partition import Cloud, is_one_cloud
+from spikefast._clusters.partition import Choice, Clusters
 from spikefast._clusters.result import Clustering
 from spikefast._clusters.selection import select_genes
 from spikefast._clusters.table import make_table
 from spikefast._data.inputs import as_dataset
 from spikefast._prepare.choice import TransformName
-from spikefast._runtime.arrays import Floats, Ints, Mask, Records, frozen
+from spikefast._runtime.arrays import Ints, Mask, Records, frozen
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
 
@@ -137,9 +137,9 @@ def errors_by_size(
     sizes = np.unique(np.clip(n_genes, 1, len(ranking)).astype(int))
     errors = []
     with options.context.active():
-        analysis = Analysis(make_table(data, options), options)
+        analysis = Analysis(make_table(data, options), replace(options, n_genes=len(ranking)))
         for size in sizes:
-            _, labels = _embed_and_partition(analysis, ranking[:size], result.n_clusters)
+            labels = _embed_and_partition(analysis, ranking[:size], result.n_clusters).labels
             errors.append(clustering_error(labels[analysis.table.rows], truth))
     return sizes, errors
 
@@ -148,10 +148,13 @@ def _cluster(analysis: Analysis, sample_names: Any) -> Clustering:
     table, options = analysis.table, analysis.options
     n_clusters, candidates = options.n_clusters, None
     if n_clusters is None:
-        n_clusters, candidates = _choose_number(analysis)
+        choice = analysis.partitioner.choose_number()
+        n_clusters, candidates = choice.n_clusters, _best_first(choice)
     selection = select_genes(analysis, n_clusters)
     embedded = selection.ranking[: selection.n_embedded]
-    points, labels = _embed_and_partition(analysis, embedded, n_clusters)
+    if analysis.partitioner.uses_every_gene:
+        embedded = selection.ranking
+    points, labels, tree = _embed_and_partition(analysis, embedded, n_clusters)
 
     tests = heatmap = None
     if options.screen == "auto":
@@ -170,8 +173,10 @@ def _cluster(analysis: Analysis, sample_names: Any) -> Clustering:
         tested=frozen(table.is_tested),
         ranking=frozen(selection.ranking),
         size_factors=frozen(table.depths[table.rows]),
+        tree=frozen(tree.linkage),
+        leaves=frozen(tree.leaves[table.rows]),
         candidates=candidates,
-        count=analysis.count if was_counted else None,
+        count=analysis.scorer.count if was_counted else None,
         search=selection.search,
         evidence=selection.evidence,
         sample_names=sample_names,
@@ -182,33 +187,20 @@ def _cluster(analysis: Analysis, sample_names: Any) -> Clustering:
     )
 
 
-def _choose_number(analysis: Analysis) -> tuple[int, Records]:
-    """The number that scores best.
-
-    It is 1 if no component stands out, or if the clusters are only slices of one cloud.
-    """
-    n_spikes = analysis.count.n_spikes
-    cloud = Cloud(analysis.scores(None, n_spikes), analysis.options.context)
-    ranked = cloud.rank_numbers(n_spikes)
-    best = int(ranked.n_clusters[0])
-    if best > 1 and is_one_cloud(cloud.points, cloud.partition(best)):
-        best = 1
-    order = np.argsort(ranked.n_clusters != best, kind="stable")
-    return best, frozen(ranked[order].view(np.recarray))
+def _best_first(choice: Choice) -> Records:
+    """The candidates, with the chosen number at their head."""
+    order = np.argsort(choice.candidates.n_clusters != choice.n_clusters, kind="stable")
+    return frozen(choice.candidates[order].view(np.recarray))
 
 
-def _embed_and_partition(analysis: Analysis, genes: Ints, n_clusters: int) -> tuple[Floats, Ints]:
-    """Steps 3 and 4: the samples' coordinates on these genes, and their labels."""
+def _embed_and_partition(analysis: Analysis, genes: Ints, n_clusters: int) -> Clusters:
+    """Steps 3 and 4: the samples' coordinates on these genes, their labels, and their tree."""
     table, embedding = analysis.table, analysis.options.embedding
     if embedding == "pca":
-        is_used = _as_mask(genes, table.data.shape[1])
-        points = analysis.scores(is_used, analysis.n_components(n_clusters))
+        points = analysis.partitioner.embed(_as_mask(genes, table.data.shape[1]), n_clusters)
     else:
         points = embed(table.data, np.sort(genes), table.depths, embedding, n_clusters)
-    labels = analysis.partition(points, n_clusters)
-    if table.has_every_sample:  # copies that were kept get the label of their original
-        labels = labels[table.originals]
-    return points, in_order(labels)
+    return analysis.partitioner.clusters(points, n_clusters, table.row_originals)
 
 
 def _as_mask(positions: Ints, length: int) -> Mask:

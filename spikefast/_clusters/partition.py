@@ -1,152 +1,204 @@
-"""From the samples' scores to clusters, and to their number. See docs/methods/clustering.md."""
+"""Steps 3 and 4 of IF-PCA: from genes to the samples' scores, and from those to a tree.
 
-from collections.abc import Callable
-from operator import itemgetter
+A cohort of a few hundred samples and an atlas of cells each need their own way, and nothing else
+in `ifpca` knows which it has.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
-from scipy.sparse.csgraph import connected_components
 
-from spikefast._clusters.graph import OWN_SCALE, Graph, nearest
-from spikefast._clusters.kmeans import cluster_means, kmeans, lloyd
-from spikefast._runtime.arrays import Floats, Ints, Records, records
-from spikefast._runtime.context import Context
-from spikefast._runtime.threads import run_jobs
+from spikefast._clusters import replicates
+from spikefast._clusters.cohort import Cohort, is_one_cloud
+from spikefast._clusters.communities import Communities
+from spikefast._clusters.kmeans import in_order, kmeans
+from spikefast._clusters.options import ClusterOptions
+from spikefast._clusters.rare import noisiest, rare_loadings
+from spikefast._clusters.scores import Scorer
+from spikefast._clusters.tree import Tree, ward_tree
+from spikefast._linalg.decomposition import sample_order
+from spikefast._linalg.operator import Operator
+from spikefast._runtime.arrays import Floats, Ints, Mask, Records
 
-THREADED = 500  # with fewer samples, threads that partition only wait for the interpreter
-LANDMARKS = 3000  # the graph is of so many samples at most, and the rest are classified
-MOST_CLUSTERS = 47  # that are chosen unasked
-NEIGHBOURS, FEWEST_NEIGHBOURS = 10, 5
-# What is added to the graph: enough to keep outliers from being clusters, and for the number of
-# clusters just enough that the ratio of two eigenvalues is defined.
-ADDED, ADDED_TO_CHOOSE = 0.05, 0.01
-SHRINKAGE = 0.1  # of the clusters' shared covariance, toward a sphere
-MAX_ITER = 10
-NO_CUT = 0.002
-CLEANER = 5  # a partition whose cut is so many times smaller has a shape that no plane follows
-# In standard deviations, the halves of one Gaussian are 2.65 apart, and slices of a gradient 3.46.
-# The widest of many such steps is wider still, by chance.
-APART, APART_BY_CHANCE = 3.2, 4.4
+# With more samples, the pieces of a fine cut are small beside the classes. With fewer, the cohort's
+# way misplaces about half as many samples.
+LARGEST_COHORT = 500
+# A cluster that fills only a line or a plane falls apart in a graph of neighbours. A few
+# components of noise round it off.
+FEWEST_COMPONENTS = 6
+SPARE_COMPONENTS = 10  # past the count: they hold what tells the finest types apart
 
 
-class Cloud:
-    """The samples' scores at a unit scale, their landmarks, and the graphs of those."""
+class Clusters(NamedTuple):
+    points: Floats
+    """The samples' coordinates."""
+    labels: Ints
+    tree: Tree
 
-    def __init__(self, points: Floats, context: Context) -> None:
-        self.points, self.context = points / (abs(points).max() or 1), context
-        self._graphs: dict[int, Graph] = {}
-        self._chosen = self.points
-        if len(points) > LANDMARKS:
-            rng = np.random.default_rng(context.key())
-            self._chosen = self.points[np.sort(rng.choice(len(points), LANDMARKS, False))]
 
-    def partition(self, n_clusters: int) -> Ints:
-        """Spectral clustering and k-means each propose, and the graph judges.
+class Choice(NamedTuple):
+    n_clusters: int
+    candidates: Records
 
-        The first copes with unequal sizes and shapes, and the second with small or diffuse classes.
-        Both place the borders better after a discriminant analysis.
+
+class Partitioner(ABC):
+    """`is_used` is a mask of genes, or None for all."""
+
+    def __init__(self, scorer: Scorer, options: ClusterOptions) -> None:
+        self.scorer = scorer
+        self.options = options
+        self.context = options.context
+
+    @abstractmethod
+    def choose_number(self) -> Choice:
+        """The number of clusters, from all the genes."""
+
+    @abstractmethod
+    def embed(self, is_used: Mask, n_clusters: int, is_fold: bool = False) -> Floats:
+        """The samples' scores. For a fold, no other gene may have any part in them."""
+
+    @abstractmethod
+    def _by_graph(self, points: Floats, n_clusters: int) -> tuple[Ints, Tree | None]:
+        """The labels, and their tree if they came from one."""
+
+    @property
+    def uses_every_gene(self) -> bool:
+        """Whether the final embedding passes over the screen's choice."""
+        return False
+
+    def warm_up(self) -> None:
+        """Work out what the folds share, before their threads start."""
+        _ = self.scorer.count
+
+    def labels(self, points: Floats, n_clusters: int) -> Ints:
+        return self._partition(points, n_clusters)[0]
+
+    def clusters(self, points: Floats, n_clusters: int, originals: Ints) -> Clusters:
+        """Each sample gets the cluster of its original, if it is a copy."""
+        labels, tree = self._partition(points, n_clusters)
+        if tree is not None and np.array_equal(labels, labels[originals]):
+            return Clusters(points, labels, tree)
+        labels = in_order(labels[originals])
+        return Clusters(points, labels, ward_tree(points, labels, LARGEST_COHORT))
+
+    def _partition(self, points: Floats, n_clusters: int) -> tuple[Ints, Tree | None]:
+        if self.options.partition == "graph":
+            return self._by_graph(points, n_clusters)
+        scaled = points / (abs(points).max() or 1)
+        return kmeans(scaled, n_clusters, self.options.n_restarts, self.context), None
+
+
+class CohortPartitioner(Partitioner):
+    """Genes stay on their own scale, on which the most variable tell the most of broad classes."""
+
+    def choose_number(self) -> Choice:
+        """That of tight replicates, or else by the graph's spectrum. It is 1 for one cloud."""
+        n_spikes = self.scorer.count.n_spikes
+        n = self.scorer.operator.shape[0]
+        cohort = Cohort(self._scores(None, n_spikes), self.context)
+        ranked = cohort.rank_numbers(n_spikes)
+        if n_spikes == 0:
+            return Choice(1, ranked)
+        most = min(max(n_spikes + 1, FEWEST_COMPONENTS), max(n // 2, n_spikes + 1), n - 1)
+        tightness = replicates.tightness(self.scorer.leading(n_spikes), most, self.context)
+        if tightness.n_replicated:
+            return Choice(tightness.n_replicated, tightness.candidates())
+        best = int(ranked.n_clusters[0])
+        if tightness.is_one_cloud or is_one_cloud(cohort.points, cohort.partition(best)):
+            best = 1
+        return Choice(best, ranked)
+
+    def embed(self, is_used: Mask, n_clusters: int, is_fold: bool = False) -> Floats:
+        """As many components as there are spikes, held between K and 2K + 4.
+
+        K clusters need K - 1, but the first may tell of other things. Far more than that only
+        describe the differences within the clusters.
         """
-        points, chosen = self.points, self._chosen
-        if n_clusters == 1:
-            return np.zeros(len(points), np.intp)
-        graph = self._graph(n_clusters)
-        islands = graph.islands()
-        if islands.max() + 1 == n_clusters and np.bincount(islands).min() > OWN_SCALE:
-            return self._extended(islands)
-        restarts = int(np.clip(3 * LANDMARKS // len(chosen), 3, 12))
-        proposers: tuple[Callable[[], Ints], ...] = (
-            lambda: kmeans(chosen[:, : n_clusters + 2], n_clusters, restarts, self.context),
-            lambda: _labels_from_vectors(graph.spectrum(n_clusters, ADDED)[1], self.context),
-        )
-        workers = self.context.workers if len(points) > THREADED else 1
-        _, spectral = proposals = run_jobs(proposers, workers)
+        size = int(np.clip(self.scorer.count.n_spikes, n_clusters, 2 * n_clusters + 4))
+        return self._scores(is_used, size, is_fold)
 
-        def merit(labels: Ints) -> tuple[int, float]:
-            # Where both cut next to nothing, the graph cannot judge, and k-means comes first.
-            return -len(np.unique(labels)), max(graph.normalised_cut(labels), NO_CUT)
+    def _scores(self, is_used: Mask | None, size: int, is_fold: bool = False) -> Floats:
+        operator = self.scorer.restricted(is_used, is_fold, own_scale=True)
+        return self.scorer.rough(operator, max(size, FEWEST_COMPONENTS))
 
-        refined = [_refined(chosen, labels) for labels in proposals]
-        (n_missing, cut), best = min(
-            ((merit(labels), labels) for labels in refined), key=itemgetter(0)
-        )
-        if merit(spectral) < (n_missing, cut / CLEANER):
-            return self._extended(spectral)
-        return best if chosen is points else _classified(points, chosen, best)
-
-    def rank_numbers(self, n_spikes: int) -> Records:
-        """Each number of clusters, best first, by how far the graph's spectrum jumps after it.
-
-        K clusters give the Laplacian K small eigenvalues. The score is the next one over the last.
-        """
-        most = min(max(n_spikes + 2, NEIGHBOURS), MOST_CLUSTERS, len(self._chosen) // 2)
-        scores = np.ones(1)
-        if most > 1 and n_spikes:
-            values = self._graph(1).spectrum(most + 1, ADDED_TO_CHOOSE)[0]
-            scores = np.r_[1, values[2:] / values[1:-1]]
-        order = np.argsort(-scores, kind="stable")
-        return records({"n_clusters": order + 1, "score": scores[order]})
-
-    def _graph(self, n_clusters: int) -> Graph:
-        """A neighbourhood is about a third of a cluster, and never more than one."""
-        n = len(self._chosen)
-        size = n / n_clusters
-        count = int(
-            min(np.clip(size / 3, FEWEST_NEIGHBOURS, NEIGHBOURS), max(min(size, n / 2) - 1, 1))
-        )
-        if count not in self._graphs:
-            self._graphs[count] = Graph(self._chosen, count, self.context)
-        return self._graphs[count]
-
-    def _extended(self, labels: Ints) -> Ints:
-        """Every sample takes the label of its nearest landmark."""
-        if self._chosen is not self.points:
-            labels = labels[nearest(self.points, self._chosen, 1, self.context)[:, 0]]
-        return labels.astype(np.intp)
+    def _by_graph(self, points: Floats, n_clusters: int) -> tuple[Ints, None]:
+        return Cohort(points, self.context).partition(n_clusters), None
 
 
-def is_one_cloud(points: Floats, labels: Ints) -> bool:
-    """Whether a chain of touching clusters joins them all, as when a gradient has been cut up."""
-    means, whitening = _discriminant(points, labels)
-    means, points = means @ whitening, points @ whitening
-    steps = means[:, None] - means
-    # Along the line between two means: each one's variance, times the squared distance.
-    spreads = np.array(
-        [((points[labels == k] - mean) @ steps[k].T).var(axis=0) for k, mean in enumerate(means)]
-    )
-    apart = np.interp(len(means), [2, 5], [APART, APART_BY_CHANCE])
-    touch = np.square(steps).sum(axis=2) < apart * np.sqrt((spreads + spreads.T) / 2)
-    return bool(connected_components(touch, directed=False)[0] == 1)
+class AtlasPartitioner(Partitioner):
+    """The scores are those of `pca`, with spare components and those of rare types."""
+
+    def choose_number(self) -> Choice:
+        communities = self._communities(self._all_scores, self.options.n_clusters or 1)
+        n_clusters = communities.n_apart if self.scorer.count.n_spikes or self._n_rare else 1
+        return Choice(n_clusters, communities.candidates())
+
+    def embed(self, is_used: Mask, n_clusters: int, is_fold: bool = False) -> Floats:
+        if not is_fold and self.uses_every_gene:
+            return self._all_scores
+        operator = self.scorer.restricted(is_used, is_fold)
+        scores = self.scorer.rough(operator, self._n_components, is_aligned=False)
+        if self._n_rare:
+            scores = np.hstack([scores, self._rare_scores(operator, scores)])
+        return self.scorer.aligned(scores)
+
+    @property
+    def uses_every_gene(self) -> bool:
+        """With many samples, the genes that the screen keeps place them no better than all do."""
+        options = self.options
+        return options.n_genes is None and (options.screen, options.embedding) == ("auto", "pca")
+
+    def warm_up(self) -> None:
+        _ = self._n_rare, self._order
+
+    @property
+    def _n_components(self) -> int:
+        return self.scorer.count.n_spikes + SPARE_COMPONENTS
+
+    @cached_property
+    def _common_and_rare(self) -> tuple[Floats, Floats]:
+        common = self.scorer.leading(self._n_components, is_aligned=False)
+        return common, self._rare_scores(self.scorer.operator, common)
+
+    @property
+    def _n_rare(self) -> int:
+        return self._common_and_rare[1].shape[1]
+
+    @cached_property
+    def _all_scores(self) -> Floats:
+        return self.scorer.aligned(np.hstack(self._common_and_rare))
+
+    def _rare_scores(self, operator: Operator, scores: Floats) -> Floats:
+        samples = noisiest(self.scorer.prepared.sample_noise)
+        loadings = rare_loadings(operator, samples, scores[:, : self.scorer.count.n_spikes])
+        if loadings.shape[1] == 0:
+            return np.empty((len(scores), 0))
+        rare = operator.times(loadings, float32=True) / operator.design.weights[:, None]
+        known = np.linalg.qr(scores)[0]
+        return rare - known @ (known.T @ rare)
+
+    def _communities(self, points: Floats, fewest_leaves: int) -> Communities:
+        if points is not self.__dict__.get("_all_scores"):
+            return Communities(points, self._order, fewest_leaves, self.context)
+        return self._all_communities
+
+    @cached_property
+    def _all_communities(self) -> Communities:
+        fewest_leaves = self.options.n_clusters or 1
+        return Communities(self._all_scores, self._order, fewest_leaves, self.context)
+
+    @cached_property
+    def _order(self) -> Ints:
+        return sample_order(self.scorer.operator)
+
+    def _by_graph(self, points: Floats, n_clusters: int) -> tuple[Ints, Tree]:
+        tree = self._communities(points, n_clusters).tree
+        return tree.cut(min(n_clusters, tree.n_leaves)), tree
 
 
-def _labels_from_vectors(vectors: Floats, context: Context) -> Ints:
-    """k-means of the directions, from the most nearly orthogonal (Damle, Minden and Ying 2019)."""
-    directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-30)
-    starts = linalg.qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
-    return np.unique(lloyd(directions, directions[starts], context)[0], return_inverse=True)[1]
-
-
-def _refined(points: Floats, labels: Ints) -> Ints:
-    """Classify by the clusters' own discriminant until nothing moves, or a cluster would vanish."""
-    for _ in range(MAX_ITER):
-        moved = _classified(points, points, labels)
-        if np.array_equal(moved, labels) or len(np.unique(moved)) <= labels.max():
-            break
-        labels = moved
-    return labels
-
-
-def _classified(points: Floats, known: Floats, labels: Ints) -> Ints:
-    """Fisher's linear discriminant, with the clusters' sizes as priors."""
-    means, whitening = _discriminant(known, labels)
-    means = means @ whitening
-    offsets = np.log(np.bincount(labels)) - np.square(means).sum(axis=1) / 2
-    return (points @ (whitening @ means.T) + offsets).argmax(axis=1)
-
-
-def _discriminant(points: Floats, labels: Ints) -> tuple[Floats, Floats]:
-    """The clusters' means, and what makes their shared covariance the identity."""
-    means = cluster_means(points, labels, labels.max() + 1)
-    within = points - means[labels]
-    variances, axes = np.linalg.eigh(within.T @ within / len(points))
-    least = SHRINKAGE * variances.mean() + 1e-20 * np.square(points).mean() + 1e-300
-    return means, axes / np.sqrt((1 - SHRINKAGE) * variances.clip(0) + least)
+def make_partitioner(scorer: Scorer, options: ClusterOptions) -> Partitioner:
+    if scorer.table.data.shape[0] <= LARGEST_COHORT:
+        return CohortPartitioner(scorer, options)
+    return AtlasPartitioner(scorer, options)

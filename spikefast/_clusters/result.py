@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spikefast._clusters.heatmap import Heatmap
-from spikefast._clusters.markers import MarkerTests
+from spikefast._clusters.markers import FALSE_DISCOVERY_RATE, MarkerTests
+from spikefast._clusters.tree import Tree
 from spikefast._runtime.arrays import Floats, Ints, Mask, Records
-from spikefast._runtime.text import plural
+from spikefast._runtime.checks import check_count
+from spikefast._runtime.text import plural, some_of
 from spikefast._spikes.result import SpikeCount
 from spikefast.hc._statistics import HigherCriticism
 from spikefast.hc._threshold import ThresholdSearch
@@ -17,6 +19,7 @@ from spikefast.hc._threshold import ThresholdSearch
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_SIZES = 30  # that the summary lists
 STANDS_OUT = 0.01  # the level of the HC+ test for any gene at all
 
 
@@ -37,6 +40,9 @@ class Clustering:
     tested, selected, embedded : ndarray
         Masks of the genes that vary and have enough reads; that pass the threshold; and that made
         the embedding, which are those selected and more of the ranking if they are few.
+    tree, leaves : ndarray
+        A linkage matrix for scipy's `dendrogram`, and each sample's leaf in it. The leaves are the
+        finest groups: single samples, if there are at most 500.
     candidates : recarray or None
         If the number of clusters was chosen, each `n_clusters` with its `score`, the best first.
     count : SpikeCount or None
@@ -71,6 +77,8 @@ class Clustering:
     tested: Mask
     ranking: Ints
     size_factors: Floats
+    tree: Floats
+    leaves: Ints
     candidates: Records | None
     count: SpikeCount | None
     search: ThresholdSearch | None
@@ -85,6 +93,22 @@ class Clustering:
     def n_clusters(self) -> int:
         """How many clusters there are."""
         return int(self.labels.max()) + 1
+
+    def cut(self, n_clusters: int) -> Ints:
+        """Give the labels at another level of the tree, with no new decomposition.
+
+        Parameters
+        ----------
+        n_clusters
+            From 1 to the number of leaves, `len(tree) + 1`.
+
+        Returns
+        -------
+        ndarray
+            Each sample's cluster, numbered from 0 as they first appear.
+        """
+        check_count("n_clusters", n_clusters, most=len(self.tree) + 1)
+        return Tree(self.leaves, self.tree).cut(n_clusters)
 
     @cached_property
     def markers(self) -> Records:
@@ -131,7 +155,7 @@ class Clustering:
         if self.candidates is not None:
             ranked = [f"{k} ({score:.2f})" for k, score in self.candidates[:4].tolist()]
             if len(sizes) > 1:
-                lines.append(f"The number was chosen. The best, by score: {', '.join(ranked)}.")
+                lines.append(f"The number was chosen. By score: {', '.join(ranked)}.")
             elif len(ranked) > 1:
                 lines.append("The samples differ by degrees, with no clear clusters.")
         if n_tested < len(self.tested):
@@ -158,10 +182,11 @@ class Clustering:
         if self.search is not None and self.selected.any():
             selected += f", at p <= {self.search.threshold:.3g}"
         lines = [
-            f"{plural(len(sizes), 'cluster')} of {', '.join(map(str, sizes))} samples",
+            f"{plural(len(sizes), 'cluster')} of {some_of(sizes.tolist(), most=MOST_SIZES)} samples",
             f"{selected}.",
         ]
         if self._tests is not None and len(sizes) > 1:
-            markers = plural(len(self.markers), "marker")
+            is_marker = (self._tests.qvalues <= FALSE_DISCOVERY_RATE).any(axis=1)
+            markers = plural(int(np.count_nonzero(is_marker)), "marker gene")
             lines.append(f"Found {markers} at a false discovery rate of 5%.")
         return "\n  ".join([*lines, *self.notes])

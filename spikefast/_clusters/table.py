@@ -42,6 +42,11 @@ class Table:
         return len(self.originals) == self.data.shape[0]
 
     @property
+    def row_originals(self) -> Ints:
+        """For each row of `data`, the first row that is the same."""
+        return self.originals if self.has_every_sample else np.arange(self.data.shape[0])
+
+    @property
     def rows(self) -> Ints:
         """Where each of the user's samples is in `data`."""
         return np.arange(len(self.originals)) if self.has_every_sample else self.originals

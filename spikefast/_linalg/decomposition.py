@@ -255,6 +255,7 @@ class Decomposition:
         if self._lanczos is None:
             start = np.random.default_rng(0).standard_normal((self.order, self._block_width))
             if self.operator.is_wide:
+                start[self._sample_order()] = start.copy()
                 start = self.operator.design.residuals(start)
             # Were the product to hold `self`, the matrix would outlive the call.
             times: Callable[[Floats], Floats]
@@ -272,6 +273,11 @@ class Decomposition:
             )
         self._lanczos.run(n_vectors)
         return self._lanczos
+
+    def _sample_order(self) -> Ints:
+        if self._is_small:  # the Gram matrix is at hand
+            return np.argsort(self.sample_squares, kind="stable")
+        return sample_order(self.operator, self.float32)
 
     def _estimated_remainder(self, count: int) -> tuple[Floats, Floats]:
         nodes, weights = self._run_lanczos().remainder(count, self.trace / self._unit)
@@ -297,11 +303,17 @@ class Decomposition:
         return np.where(values > floor, values, 0.0)
 
 
+def sample_order(operator: Operator, float32: bool = True) -> Ints:
+    """The samples by their sums of squares. Random starts follow it, and so any shuffle."""
+    return np.argsort(operator.scaled.row_squares(float32), kind="stable")
+
+
 def rough_scores(operator: Operator, count: int) -> Floats:
     """The leading columns of A V from a few Lanczos steps, whatever the order of the features."""
     n = operator.shape[0]
     unit = operator.scaled.sum_of_squares / n or 1.0
-    start = np.random.default_rng(0).standard_normal((n, WIDTH))
+    start = np.empty((n, WIDTH))
+    start[sample_order(operator)] = np.random.default_rng(0).standard_normal((n, WIDTH))
     n_vectors = SKETCH_STEPS * WIDTH + 2 * count
 
     def times(vectors: Floats) -> Floats:

@@ -9,6 +9,7 @@ from spikefast.kernels._chunks import (
     shift_and_scale,
 )
 from spikefast.kernels._gram import dense_gram, sparse_gram
+from spikefast.kernels._graph import jaccard, move_nodes
 from spikefast.kernels._lapack import Eigensystem
 from spikefast.kernels._log_normalize import log_normalize, solve_shares
 from spikefast.kernels._neighbours import nearest
@@ -22,7 +23,9 @@ __all__ = [
     "add_transposed_times",
     "dense_gram",
     "empty_lanes",
+    "jaccard",
     "log_normalize",
+    "move_nodes",
     "nearest",
     "scan_windows",
     "shift_and_scale",

@@ -9,6 +9,7 @@ from spikefast.reference._chunks import (
     shift_and_scale,
 )
 from spikefast.reference._gram import Eigensystem, dense_gram, sparse_gram
+from spikefast.reference._graph import jaccard, move_nodes
 from spikefast.reference._log_normalize import log_normalize, solve_shares
 from spikefast.reference._neighbours import nearest
 from spikefast.reference._scan import scan_windows
@@ -21,7 +22,9 @@ __all__ = [
     "add_transposed_times",
     "dense_gram",
     "empty_lanes",
+    "jaccard",
     "log_normalize",
+    "move_nodes",
     "nearest",
     "scan_windows",
     "shift_and_scale",

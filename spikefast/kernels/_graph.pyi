@@ -1,0 +1,6 @@
+from spikefast._runtime.arrays import Floats, Ints
+
+def jaccard(neighbours: Ints) -> Floats: ...
+def move_nodes(
+    starts: Ints, ends: Ints, weights: Floats, degrees: Floats, labels: Ints, penalty: float
+) -> None: ...
