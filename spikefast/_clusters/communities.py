@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from spikefast._clusters.cohort import is_one_cloud
 from spikefast._clusters.neighbours import neighbourhoods
 from spikefast._clusters.tree import UNLINKED, Tree, as_linkage, merge_groups
 from spikefast._runtime.arrays import Floats, Ints, Records, records
@@ -12,8 +13,10 @@ from spikefast._runtime.context import Context
 
 N_NEIGHBOURS = 15  # as in scanpy. A type of about a dozen cells then still holds together.
 RESOLUTION = 4.0  # four times the usual, so that hardly any piece spans two types
-APART = 0.02  # of a group's edges: pieces of one cloud share several times as many
-LIFT = 0.5
+APART = 0.025  # of a group's edges: the halves of one cloud share more
+N_LAST = 5  # merges, which show how well the largest parts of one cloud are joined
+LOOSER = 4  # by chance, one Gaussian's parts are joined up to twice as well as another's
+LIFT = 0.5  # of the points' usual length
 
 
 class Communities:
@@ -24,25 +27,38 @@ class Communities:
 
     def __init__(self, points: Floats, order: Ints, fewest_leaves: int, context: Context) -> None:
         directions = as_directions(points[order])
-        graph = _jaccard_graph(directions, context)
+        arcs = _jaccard_arcs(directions, context)
+        graph = arcs.maximum(arcs.T)
         resolution = RESOLUTION
         pieces = _louvain(graph, resolution, context)
         while pieces.max() + 1 < fewest_leaves and resolution < len(points) * N_NEIGHBOURS:
             resolution *= 2
             pieces = _louvain(graph, resolution, context)
         members = _indicators(pieces)
-        edges = (members.T @ graph @ members).toarray()
-        merges = merge_groups(np.bincount(pieces), members.T @ directions, edges)
+        edges = (members.T @ _without_forced_arcs(arcs, pieces) @ members).toarray()
+        # Leading components weigh more, so that the top of the tree is the broadest classes.
+        sums = members.T @ directions * directions.std(axis=0)
+        merges = merge_groups(np.bincount(pieces), sums, edges)
         leaves = np.empty_like(pieces)
         leaves[order] = pieces
         self.tree = Tree(leaves, as_linkage(merges.pairs, merges.costs))
         self._shares = merges.shares
+        self._points, self._context = points, context
 
-    @property
-    def n_apart(self) -> int:
-        """How many clusters there are when the first two that are apart would be merged."""
-        is_apart = self._shares < APART
-        return len(is_apart) + 1 - int(is_apart.argmax()) if is_apart.any() else 1
+    def choose_number(self) -> int:
+        """One more than the merges of groups that are apart, or 1 for a single cloud.
+
+        Noisy types may all touch. So if none are apart, the merges are compared with those of one
+        Gaussian with the same variances.
+        """
+        n_clusters = 1 + int(np.count_nonzero(self._shares < APART))
+        if n_clusters > 1 and not is_one_cloud(self._points, self.tree.cut(n_clusters)):
+            return n_clusters
+        rng = np.random.default_rng(self._context.key())
+        cloud = rng.standard_normal(self._points.shape) * self._points.std(axis=0)
+        null = Communities(cloud, np.arange(len(cloud)), 1, self._context)
+        apart = np.median(null._shares[-N_LAST:]) / LOOSER
+        return 1 + int(np.count_nonzero(self._shares < apart))
 
     def candidates(self) -> Records:
         """Each number of clusters, scored by how far the share of edges falls at that cut."""
@@ -64,15 +80,23 @@ def as_directions(points: Floats) -> Floats:
     return lifted / np.linalg.norm(lifted, axis=1, keepdims=True)
 
 
-def _jaccard_graph(points: Floats, context: Context) -> Any:
-    """Each sample is joined to its neighbours by the overlap of their neighbourhoods."""
+def _jaccard_arcs(points: Floats, context: Context) -> Any:
+    """An arc from each sample to each of its neighbours, weighted by the overlap of their neighbourhoods."""
     n = len(points)
     neighbours = neighbourhoods(points, N_NEIGHBOURS + 1, context)
     weights = context.loops.jaccard(neighbours)
     weights[neighbours == np.arange(n)[:, None]] = 0
     starts = np.arange(n + 1) * neighbours.shape[1]
-    graph = sparse.csr_array((weights.ravel(), neighbours.ravel(), starts), (n, n))
-    return graph.maximum(graph.T)
+    return sparse.csr_array((weights.ravel(), neighbours.ravel(), starts), (n, n))
+
+
+def _without_forced_arcs(arcs: Any, pieces: Ints) -> Any:
+    """The graph, less the arcs that leave a piece too small to fill its members' neighbourhoods."""
+    origins = np.repeat(pieces, np.diff(arcs.indptr))
+    is_small = np.bincount(pieces) <= N_NEIGHBOURS
+    kept = arcs.copy()
+    kept.data[is_small[origins] & (origins != pieces[arcs.indices])] = 0
+    return kept.maximum(kept.T)
 
 
 def _louvain(graph: Any, resolution: float, context: Context) -> Ints:

@@ -15,7 +15,7 @@ from spikefast._clusters.cohort import Cohort, is_one_cloud
 from spikefast._clusters.communities import Communities
 from spikefast._clusters.kmeans import in_order, kmeans
 from spikefast._clusters.options import ClusterOptions
-from spikefast._clusters.rare import noisiest, rare_loadings
+from spikefast._clusters.rare import rare_loadings, unusual_samples
 from spikefast._clusters.scores import Scorer
 from spikefast._clusters.tree import Tree, ward_tree
 from spikefast._linalg.decomposition import sample_order
@@ -28,6 +28,7 @@ LARGEST_COHORT = 500
 # A cluster that fills only a line or a plane falls apart in a graph of neighbours. A few
 # components of noise round it off.
 FEWEST_COMPONENTS = 6
+RARE_GAIN = 2  # a type smaller than a neighbourhood must lie far out, to hold together
 SPARE_COMPONENTS = 10  # past the count: they hold what tells the finest types apart
 
 
@@ -102,7 +103,7 @@ class CohortPartitioner(Partitioner):
         if n_spikes == 0:
             return Choice(1, ranked)
         most = min(max(n_spikes + 1, FEWEST_COMPONENTS), max(n // 2, n_spikes + 1), n - 1)
-        tightness = replicates.tightness(self.scorer.leading(n_spikes), most, self.context)
+        tightness = replicates.tightness(cohort.points[:, :n_spikes], most, self.context)
         if tightness.n_replicated:
             return Choice(tightness.n_replicated, tightness.candidates())
         best = int(ranked.n_clusters[0])
@@ -132,7 +133,9 @@ class AtlasPartitioner(Partitioner):
 
     def choose_number(self) -> Choice:
         communities = self._communities(self._all_scores, self.options.n_clusters or 1)
-        n_clusters = communities.n_apart if self.scorer.count.n_spikes or self._n_rare else 1
+        n_clusters = (
+            communities.choose_number() if self.scorer.count.n_spikes or self._n_rare else 1
+        )
         return Choice(n_clusters, communities.candidates())
 
     def embed(self, is_used: Mask, n_clusters: int, is_fold: bool = False) -> Floats:
@@ -170,14 +173,17 @@ class AtlasPartitioner(Partitioner):
     def _all_scores(self) -> Floats:
         return self.scorer.aligned(np.hstack(self._common_and_rare))
 
+    @cached_property
+    def _unusual(self) -> Ints:
+        return unusual_samples(self.scorer.prepared.sample_noise, self.scorer.table.depths)
+
     def _rare_scores(self, operator: Operator, scores: Floats) -> Floats:
-        samples = noisiest(self.scorer.prepared.sample_noise)
-        loadings = rare_loadings(operator, samples, scores[:, : self.scorer.count.n_spikes])
+        loadings = rare_loadings(operator, self._unusual, scores[:, : self.scorer.count.n_spikes])
         if loadings.shape[1] == 0:
             return np.empty((len(scores), 0))
         rare = operator.times(loadings, float32=True) / operator.design.weights[:, None]
         known = np.linalg.qr(scores)[0]
-        return rare - known @ (known.T @ rare)
+        return RARE_GAIN * (rare - known @ (known.T @ rare))
 
     def _communities(self, points: Floats, fewest_leaves: int) -> Communities:
         if points is not self.__dict__.get("_all_scores"):

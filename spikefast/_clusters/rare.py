@@ -18,9 +18,13 @@ NOISIEST = 0.1  # of the samples, and no more than the direct solver takes quick
 MOST_RARE = 5  # components
 
 
-def noisiest(sample_noise: Floats) -> Ints:
+def unusual_samples(sample_noise: Floats, depths: Floats) -> Ints:
+    """Those that are noisiest for their depth, by a cubic in the logs."""
     count = min(int(NOISIEST * len(sample_noise)), DIRECT_ORDER)
-    return np.sort(np.argsort(-sample_noise)[:count])
+    logs = np.log(sample_noise.clip(1e-9))
+    powers = np.vander(np.log(depths), 4)
+    excess = logs - powers @ np.linalg.lstsq(powers, logs, rcond=None)[0]
+    return np.sort(np.argsort(-excess)[:count])
 
 
 def rare_loadings(operator: Operator, samples: Ints, scores: Floats) -> Floats:

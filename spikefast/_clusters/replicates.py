@@ -20,24 +20,29 @@ TIGHT = 4.0
 class Tightness(NamedTuple):
     """For 1, 2, ... clusters: of the sum of squares within Ward's clusters."""
 
-    ratios: Floats
-    """That of a Gaussian with the same variances, over the samples'."""
-    z: Floats
-    """The log of that ratio, in standard deviations of the Gaussian's."""
+    gaps: Floats
+    """Its log for a Gaussian with the same variances, less its log for the samples."""
+    errors: Floats
+    """The standard deviation of the first."""
 
     @property
     def is_one_cloud(self) -> bool:
-        return not (self.z > SIGNIFICANT).any()
+        return not (self.gaps > SIGNIFICANT * self.errors).any()
 
     @property
     def n_replicated(self) -> int:
-        """The number of groups of replicates, or 0 if the samples are not that tight."""
-        best = int(self.ratios.argmax())
-        return best + 1 if self.ratios[best] > TIGHT and self.z[best] > SIGNIFICANT else 0
+        """The number of groups of replicates, or 0 if the samples are not that tight.
+
+        It is the fewest with a gap within one error of the largest (Tibshirani and others 2001).
+        """
+        best = self.gaps.argmax()
+        if self.gaps[best] < max(np.log(TIGHT), SIGNIFICANT * self.errors[best]):
+            return 0
+        return 1 + int(np.argmax(self.gaps >= self.gaps[best] - self.errors[best]))
 
     def candidates(self) -> Records:
-        order = np.argsort(-self.ratios, kind="stable")
-        return records({"n_clusters": order + 1, "score": self.ratios[order]})
+        order = np.argsort(-self.gaps, kind="stable")
+        return records({"n_clusters": order + 1, "score": np.exp(self.gaps[order])})
 
 
 def tightness(points: Floats, most: int, context: Context) -> Tightness:
@@ -47,8 +52,7 @@ def tightness(points: Floats, most: int, context: Context) -> Tightness:
     draws = np.array(
         [_log_within(rng.standard_normal(points.shape) * spreads, most) for _ in range(N_DRAWS)]
     )
-    log_ratios = draws.mean(axis=0) - _log_within(points, most)
-    return Tightness(np.exp(log_ratios), log_ratios / draws.std(axis=0).clip(1e-9))
+    return Tightness(draws.mean(axis=0) - _log_within(points, most), draws.std(axis=0))
 
 
 def _log_within(points: Floats, most: int) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 from spikefast._clusters.kmeans import in_order
 from spikefast._runtime.arrays import Floats, Ints
 
-UNLINKED = 0.01  # is added to each share of edges, so that distance orders groups with none
+UNLINKED = 0.03  # is added to each share of edges, so that distance orders groups with none
+LINKED = 0.1  # groups with a larger share are plainly pieces of one cloud
 
 
 class Tree(NamedTuple):
@@ -43,7 +44,7 @@ def merge_groups(counts: Ints, sums: Floats, edges: Floats) -> Merges:
 
     The groups have these counts and sums of points, and these weights of edges between and within
     them. Distance alone would cut through a large type before it set a rare one apart, and edges
-    alone say nothing of groups that are quite apart.
+    alone say nothing of groups that are quite apart. Pairs that are plainly one cloud go first.
     """
     n = len(counts)
     sizes = counts.astype(float)
@@ -58,13 +59,15 @@ def merge_groups(counts: Ints, sums: Floats, edges: Floats) -> Merges:
         is_other = is_live & (np.arange(n) != i)
         return np.where(is_other, np.sqrt(2 * squares) / (1 + shares / UNLINKED), np.inf), shares
 
-    costs = np.array([costs_and_shares(i)[0] for i in range(n)])
+    costs, shares = map(np.array, zip(*map(costs_and_shares, range(n)), strict=True))
     merges = Merges(np.empty((n - 1, 2), np.intp), np.empty(n - 1), np.empty(n - 1))
     for step in range(n - 1):
-        i, j = divmod(int(costs.argmin()), n)
+        linked_costs = np.where(shares > LINKED, costs, np.inf)
+        choices = linked_costs if np.isfinite(linked_costs).any() else costs
+        i, j = divmod(int(choices.argmin()), n)
         merges.pairs[step] = numbers[i], numbers[j]
         merges.costs[step] = costs[i, j]
-        merges.shares[step] = edges[i, j] / min(volumes[i], volumes[j])
+        merges.shares[step] = shares[i, j]
         means[i] = np.average(means[[i, j]], axis=0, weights=sizes[[i, j]])
         sizes[i] += sizes[j]
         volumes[i] += volumes[j]
@@ -72,7 +75,8 @@ def merge_groups(counts: Ints, sums: Floats, edges: Floats) -> Merges:
         edges[:, i] = edges[i]
         numbers[i], is_live[j] = n + step, False
         costs[j] = costs[:, j] = np.inf
-        costs[i] = costs[:, i] = costs_and_shares(i)[0]
+        costs[i], shares[i] = costs_and_shares(i)
+        costs[:, i], shares[:, i] = costs[i], shares[i]
     return merges
 
 
