@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from spikefast._clusters.moderation import BORROWED_SAMPLES, moderated_skewness, moderated_variances
 from spikefast._data.tiling import TILE_VALUES
 from spikefast._linalg.operator import Operator
 from spikefast._prepare.missing import Gaps
@@ -18,6 +19,10 @@ from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.threads import spans
 
 NOTHING_LEFT = 1e-10  # of a gene's variance: the covariates explain all of it, to rounding
+NO_LENGTH = 1e-6  # a contrast's sum of squares is about 1 for each sample in it, or else rounding
+# A cluster is not left out of the rest if that would double a contrast's standard error. Otherwise
+# one stray sample beside two large clusters would be all that either could be compared with.
+LEAST_KEPT = 1 / 4
 
 
 class Projection(NamedTuple):
@@ -34,8 +39,17 @@ class Contrast(NamedTuple):
 
     differences: Floats
     statistics: Floats
-    """Student's t."""
+    """The moderated t."""
     pvalues: Floats
+
+
+class Noise(NamedTuple):
+    """Genes x 1: what is left within the clusters, moderated by the other genes."""
+
+    variances: Floats
+    own_df: Floats
+    moderated_df: Floats
+    skewness: Floats
 
 
 class GeneTests:
@@ -82,28 +96,34 @@ class GeneTests:
         return pvalues
 
     def one_against_rest(self, clusters: Projection, places: Ints | slice) -> Contrast:
-        """Two-sided t tests, whose long tail is that of a Gamma law with the right skewness."""
-        products = clusters.products[places]
-        lengths, cubes = np.empty((2, *products.shape))
-        for rows, members in self._members(clusters, places):
-            lengths[rows] = np.linalg.norm(members, axis=-2)
-            cubes[rows] = (members * members * members).sum(axis=-2)
-        lengths[lengths < 1e-3] = np.inf  # the cluster is all samples, a covariate, or unobserved
-        correlations = (products / lengths / np.sqrt(self.squares[places])[:, None]).clip(-1, 1)
-        df = self.df[places, None]
-        t_df = np.maximum(df - 1, 1)
-        t = correlations * np.sqrt(t_df / np.maximum(1 - correlations**2, 1e-30))
-        tails = special.stdtr(t_df, -abs(t))
+        """Moderated t tests of each cluster against the rest, with the noise within the clusters.
 
-        # The statistic's skewness is the gene's times the contrast's, here on the side that t lies.
-        gene_skewness, _ = self._skewness_and_kurtosis
-        skewness = gene_skewness[places, None] * cubes / lengths**3 * np.sign(t)
-        is_long = (skewness > 0.01) & (tails < 0.25)
-        shape = 4 / skewness[is_long] ** 2
-        z = (abs(correlations) * df**0.5)[is_long]
-        gamma_tails = special.gammaincc(shape, shape + z * shape**0.5)
-        tails[is_long] = np.maximum(tails[is_long], gamma_tails)
-        return Contrast(products / lengths**2, t, np.minimum(2 * tails, 1))
+        The null is that a cluster's mean is that of the rest. But a gene that is raised in one
+        cluster is thereby lower than the rest in every other. So those others must also differ,
+        to the same side, from the rest without the gene's most extreme cluster. They get the larger
+        of the two p-values.
+        """
+        noise = self._noise(clusters, places)
+        products = clusters.products[places]
+        with_all, without_one = np.empty((2, 3, *products.shape))
+        for rows, members in self._members(clusters, places):
+            with_all[:, rows], without_one[:, rows] = _contrast_sums(products[rows], members)
+        sides = np.sign(products)
+        t, tails = _t_test(with_all, sides, noise)
+        _, tails_without_one = _t_test(without_one, sides, noise)
+        pvalues = np.maximum(2 * tails, tails_without_one).clip(max=1)
+        _, squares, _ = with_all
+        return Contrast(products / squares, t, pvalues)
+
+    def _noise(self, clusters: Projection, places: Ints | slice) -> Noise:
+        shares, ranks, _ = self._regress(clusters, places)
+        df = np.maximum(self.df[places] - ranks, 0)
+        genes = self.genes[places]
+        means = self.operator.transformed.moments.means[genes]
+        within = self.squares[places] * np.maximum(1 - shares, NOTHING_LEFT)
+        variances, moderated_df = moderated_variances(within, df, means)
+        skewness = moderated_skewness(self._skewness_and_kurtosis[0][places], df, means)
+        return Noise(variances[:, None], df[:, None], moderated_df[:, None], skewness[:, None])
 
     def _regress(self, clusters: Projection, places: Ints | slice) -> Floats:
         """For each gene: the share explained, the clusters' rank, and sum(leverage^2)."""
@@ -207,7 +227,59 @@ def gene_tests(operator: Operator, genes: Ints, gaps: Gaps | None) -> GeneTests:
     return ObservedGeneTests(operator, genes, gaps)
 
 
+def _contrast_sums(products: Floats, members: Floats) -> tuple[Floats, Floats]:
+    """For a contrast c and a gene y: c'y, sum(c^2) and sum(c^3), as 3 x genes x clusters.
+
+    First c is a cluster's column of the members, m. Then it is m - b o, the residual of m on the
+    column o of the gene's most extreme cluster, which leaves that cluster out of the rest. For that
+    cluster itself, or if it is nearly all of the rest, c is m again.
+    """
+    n_genes, n_clusters = products.shape
+    shape = n_genes, n_clusters, n_clusters
+    transposed = members.swapaxes(-1, -2)
+    pairs = np.broadcast_to(transposed @ members, shape)  # sum(m o)
+    triples = np.broadcast_to(np.square(transposed) @ members, shape)  # sum(m^2 o)
+    gene, own = np.ogrid[:n_genes, :n_clusters]
+    squares, cubes = pairs[gene, own, own], triples[gene, own, own]
+    squares[squares < NO_LENGTH] = np.inf  # the cluster is all samples, a covariate, or unobserved
+
+    extreme = np.argmax(products**2 / squares, axis=1, keepdims=True)
+    overlaps = pairs[gene, own, extreme]
+    slopes = overlaps / squares[gene, extreme]
+    slopes[squares - slopes * overlaps < LEAST_KEPT * squares] = 0
+    residual_products = products - slopes * products[gene, extreme]
+    residual_squares = squares - slopes * overlaps
+    residual_cubes = (
+        cubes
+        - 3 * slopes * triples[gene, own, extreme]
+        + 3 * slopes**2 * triples[gene, extreme, own]
+        - slopes**3 * cubes[gene, extreme]
+    )
+    with_all = np.array([products, squares, cubes])
+    return with_all, np.array([residual_products, residual_squares, residual_cubes])
+
+
+def _t_test(sums: Floats, sides: Floats, noise: Noise) -> tuple[Floats, Floats]:
+    """The t of some contrasts, and the chance of one as far to the given side.
+
+    That is Student's tail, or the tail of a Gamma law with the statistic's skewness if it is
+    longer. The Gamma law stands for the law under permutation, in which the contrast's own square
+    is part of the variance. So it is read at z = t / sqrt(1 + t^2/df).
+    """
+    products, squares, cubes = sums
+    t = products / np.sqrt(squares * noise.variances)
+    tails = special.stdtr(noise.moderated_df, -sides * t)
+
+    skewness = sides * noise.skewness * cubes / squares**1.5  # the gene's times the contrast's
+    is_long = (skewness > 0.01) & (tails < 0.25)
+    z = abs(t) / np.sqrt(1 + t**2 / (noise.own_df + BORROWED_SAMPLES))
+    shape = 4 / skewness[is_long] ** 2
+    gamma_tails = special.gammaincc(shape, shape + z[is_long] * shape**0.5)
+    tails[is_long] = np.maximum(tails[is_long], gamma_tails)
+    return t, tails
+
+
 def _orthonormalizer(columns: Floats) -> Floats:
     """What turns columns into an orthonormal basis of their span, and zeros. It takes stacks."""
     squares, axes = np.linalg.eigh(columns.swapaxes(-1, -2) @ columns)
-    return axes / np.sqrt(np.where(squares > 1e-6, squares, np.inf))[..., None, :]
+    return axes / np.sqrt(np.where(squares > NO_LENGTH, squares, np.inf))[..., None, :]

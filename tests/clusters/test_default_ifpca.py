@@ -19,16 +19,13 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape)
 
 
-def test_on_light_tails_the_tests_are_scipys_f_and_t():
+def test_on_light_tails_the_screens_test_is_scipys_f():
     values, labels = np.random.default_rng(0).uniform(size=(60, 40)), np.arange(60) % 3
     view = Operator.of(Transformed(as_dataset(values, Context.of())), centered=True)
     tests, genes = GeneTests(view, np.arange(40)), np.arange(40)
     expected = stats.f_oneway(*(values[labels == k] for k in range(3))).pvalue
     (clusters,) = tests.project([np.eye(3)[labels]])
     np.testing.assert_allclose(tests.any_difference(clusters, genes), expected, rtol=1e-4)
-    found = tests.one_against_rest(clusters, genes).statistics[:, 0]
-    expected = stats.ttest_ind(values[labels == 0], values[labels != 0]).statistic
-    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(

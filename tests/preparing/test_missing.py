@@ -161,7 +161,9 @@ def test_what_cannot_be_filled_is_refused():
         sf.pca(pd.DataFrame(data).add_prefix("s", axis=0))
 
 
-def test_a_gene_is_tested_as_by_least_squares_on_its_observed_samples():
+def test_a_gene_is_tested_as_by_least_squares_on_its_observed_samples(monkeypatch):
+    unmoderated = "spikefast._clusters.contrasts.moderated_variances"
+    monkeypatch.setattr(unmoderated, lambda squares, df, _: (squares / df, df))
     data = table("random")[0]
     data *= np.linspace(1, 2, N)[:, None] ** 0.5
     data[GROUPS == 0, 0] = np.nan
@@ -175,8 +177,10 @@ def test_a_gene_is_tested_as_by_least_squares_on_its_observed_samples():
         values = data[:, tests.genes[place]] * weights
         is_seen = ~np.isnan(values)
         design = (np.column_stack([GROUPS == 0, np.ones(N), ages]) * weights[:, None])[is_seen]
-        coefficients, (squares,), *_ = np.linalg.lstsq(design, values[is_seen])
-        variance = squares / (is_seen.sum() - 3) * np.linalg.inv(design.T @ design)[0, 0]
+        coefficients, *_ = np.linalg.lstsq(design, values[is_seen])
+        with_every_group = np.column_stack([design, ((GROUPS == 1) * weights)[is_seen]])
+        _, (squares,), *_ = np.linalg.lstsq(with_every_group, values[is_seen])
+        variance = squares / (is_seen.sum() - 4) * np.linalg.inv(design.T @ design)[0, 0]
         assert contrast.statistics[place, 0] == pytest.approx(coefficients[0] / variance**0.5)
 
 
