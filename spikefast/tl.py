@@ -13,7 +13,7 @@ from spikefast._pca.pca import fit_components
 from spikefast._pca.result import PrincipalComponents
 from spikefast._prepare.choice import TransformName
 from spikefast._prepare.prepare import Preparation
-from spikefast._runtime.arrays import Mask, records
+from spikefast._runtime.arrays import Ints, Mask, records
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.extras import require
 from spikefast._runtime.streams import Seed
@@ -24,6 +24,7 @@ from spikefast._spikes.result import SpikeCount
 __all__ = ["count_spikes", "ifpca", "pca"]
 
 FEWEST_COMPONENTS = 3  # scanpy.pl.pca_loadings draws so many by default
+MARKERS_KEY = "rank_genes_groups"  # where scanpy looks by default
 INGEST_REFUSAL = (
     "ingest cannot repeat this spikefast PCA, which is not the plain PCA of X. "
     "Score the new cells with spikefast.pca(reference).project(new), or run "
@@ -183,7 +184,8 @@ def ifpca(
 
     It sets `obs[key]`, `obsm["X_" + key]`, `var[key + "_selected"]`, `var[key + "_pvalue"]` and
     `uns[key]`. A gene that is masked or not tested has the p-value 1. The markers go to
-    `uns["rank_genes_groups"]`, or under another key to `uns["rank_genes_groups_" + key]`.
+    `uns["rank_genes_groups"]`. If that holds another result, or the key is not "ifpca", they go to
+    `uns["rank_genes_groups_" + key]`. Either way, `uns[key]["markers_key"]` names the place.
 
     Parameters
     ----------
@@ -212,10 +214,8 @@ def ifpca(
         data, n_clusters, transform=transform, covariates=covariates, equalize=equalize, **options
     )
     adata = adata.copy() if copy else adata
-    names = [str(label) for label in range(result.labels.max() + 1)]
-    adata.obs[key_added] = require("pandas", extra="anndata").Categorical.from_codes(
-        result.labels, names
-    )
+    _drop_our_markers(adata, key_added)
+    adata.obs[key_added] = _categorical(result.labels)
     adata.obsm[f"X_{key_added}"] = result.embedding.copy()
     selected, pvalues = np.zeros(adata.n_vars, bool), np.ones(adata.n_vars)
     selected[mask], pvalues[mask] = result.selected, result.pvalues
@@ -229,15 +229,35 @@ def ifpca(
     }
     if result.candidates is not None:
         adata.uns[key_added]["candidates"] = result.candidates.copy()
-    key = "rank_genes_groups" if key_added == "ifpca" else f"rank_genes_groups_{key_added}"
-    for old in {key, "rank_genes_groups"}:  # markers of the clusters that were just replaced
-        if adata.uns.get(old, {}).get("params", {}).get("groupby") == key_added:
-            del adata.uns[old]
     if result._tests is not None:
         params = {"groupby": key_added, "reference": "rest", "method": "t-test", "use_raw": False}
-        params |= {"corr_method": "benjamini-hochberg"} | ({"layer": layer} if layer else {})
+        params |= {"corr_method": "benjamini-hochberg", "made_by": "spikefast"}
+        params |= {"layer": layer} if layer else {}
+        key = _free_markers_key(adata, key_added)
         adata.uns[key] = {"params": params, **_ranked(result._tests, result.feature_names)}
+        adata.uns[key_added]["markers_key"] = key
     return adata if copy else None
+
+
+def _categorical(labels: Ints) -> Any:
+    """As scanpy holds clusters: the categories are "0", "1" and so on."""
+    names = [str(label) for label in range(labels.max() + 1)]
+    return require("pandas", extra="anndata").Categorical.from_codes(labels, names)
+
+
+def _drop_our_markers(adata: Any, key_added: str) -> None:
+    """Those of the clusters that are being replaced, unless scanpy has since written over them."""
+    key = adata.uns.get(key_added, {}).get("markers_key")
+    if adata.uns.get(key, {}).get("params", {}).get("made_by") == "spikefast":
+        del adata.uns[key]
+
+
+def _free_markers_key(adata: Any, key_added: str) -> str:
+    """The first of scanpy's own key, that key + "_" + key_added, and so on, that holds nothing."""
+    key = MARKERS_KEY if key_added == "ifpca" else f"{MARKERS_KEY}_{key_added}"
+    while key in adata.uns:
+        key += f"_{key_added}"
+    return key
 
 
 def _pca_params(result: PrincipalComponents, layer: str | None, mask_var: Any) -> dict[str, Any]:
