@@ -121,7 +121,11 @@ class GeneTests:
         genes = self.genes[places]
         means = self.operator.transformed.moments.means[genes]
         within = self.squares[places] * np.maximum(1 - shares, NOTHING_LEFT)
-        variances, moderated_df = moderated_variances(within, df, means)
+        # Genes are alike on the transform's scale. The operator's scale has the signal in it.
+        scales = self.operator.scales[genes]
+        units = np.where(scales > 0, scales, 1) ** 2
+        variances, moderated_df = moderated_variances(within / units, df, means)
+        variances *= units
         skewness = moderated_skewness(self._skewness_and_kurtosis[0][places], df, means)
         return Noise(variances[:, None], df[:, None], moderated_df[:, None], skewness[:, None])
 
