@@ -8,6 +8,7 @@ from spikefast.plot._outlier import outlier
 from spikefast.plot._psi_curves import envelope, envelope_panels, psi
 from spikefast.plot._scores import scores
 from spikefast.plot._spectra import comparison, count_histogram, histogram, scree
+from spikefast.plot._tree import tree
 
 __all__ = [
     "associations",
@@ -26,4 +27,5 @@ __all__ = [
     "residuals",
     "scores",
     "scree",
+    "tree",
 ]
