@@ -73,6 +73,11 @@ def _flags(text: str) -> int:
     return int(text, 0)
 
 
+def _cuts(text: str) -> list[int]:
+    count = _checked(int, check_count)
+    return list(dict.fromkeys(map(count, text.split(","))))
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="spikefast",
@@ -197,6 +202,16 @@ def _parser() -> argparse.ArgumentParser:
         "--markers", type=Path, help="also write each cluster's genes to this file"
     )
     cluster.add_argument("--heatmap", type=Path, help="draw those genes: a .png, .pdf or .svg file")
+    cluster.add_argument(
+        "--tree", type=Path, help="draw the tree (.png, .pdf or .svg), or write it as a table"
+    )
+    cluster.add_argument(
+        "--cuts",
+        type=_cuts,
+        default=[],
+        metavar="K,K",
+        help="also give the labels at these numbers of clusters, such as 5,12",
+    )
 
     for sub in count, compare, pca, cluster:
         sub.add_argument(

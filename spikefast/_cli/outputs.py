@@ -23,7 +23,7 @@ def check_outputs(
 ) -> None:
     """Refuse before any work is done. Not even --force replaces an input."""
     for flag in "plot", "heatmap":
-        _check_plot(flag, vars(options).get(flag))
+        check_plot(flag, vars(options).get(flag))
     paths = [path.resolve() for path in (options.out, options.plot, *more) if path is not None]
     inputs = [*files, *filter(None, map(vars(options).get, ("file", "covariates", "samples")))]
     sources, replaceable = {path.resolve() for path in inputs}, {path.resolve() for path in ours}
@@ -42,7 +42,7 @@ def check_replaceable(path: Path, is_allowed: bool) -> None:
         raise ValueError(f"{path} exists. Choose another name, or replace it with --force")
 
 
-def _check_plot(flag: str, path: Path | None) -> None:
+def check_plot(flag: str, path: Path | None) -> None:
     if path is not None:
         if path.suffix.lower() not in PLOT_FORMATS:
             raise ValueError(f"--{flag} must end in one of {', '.join(PLOT_FORMATS)}")
