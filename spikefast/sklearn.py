@@ -201,8 +201,9 @@ class IFPCA(ClusterMixin, BaseEstimator):
     ----------
     result_ : Clustering
         The whole result.
-    labels_, n_clusters_, embedding_, selected_, pvalues_, markers_, screen_
-        Parts of it. The papers' screens leave `markers_` as None.
+    labels_, n_clusters_, tree_, leaves_, embedding_, selected_, pvalues_, markers_, screen_
+        Parts of it. `tree_` is a linkage matrix, and `leaves_` has each sample's leaf in it.
+        The papers' screens leave `markers_` as None.
 
     Examples
     --------
@@ -248,6 +249,7 @@ class IFPCA(ClusterMixin, BaseEstimator):
         self.result_ = result = ifpca(replace(matrix, feature_names=genes), **options)
         self.labels_, self.embedding_ = result.labels.copy(), result.embedding.copy()
         self.selected_, self.pvalues_ = result.selected.copy(), result.pvalues.copy()
+        self.tree_, self.leaves_ = result.tree.copy(), result.leaves.copy()
         self.n_clusters_, self.screen_ = result.n_clusters, self.screen
         self.markers_ = getattr(result, "markers", None)
         return self

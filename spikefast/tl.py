@@ -183,9 +183,11 @@ def ifpca(
     """Cluster the cells, and store their markers where scanpy's plots look for them.
 
     It sets `obs[key]`, `obsm["X_" + key]`, `var[key + "_selected"]`, `var[key + "_pvalue"]` and
-    `uns[key]`. A gene that is masked or not tested has the p-value 1. The markers go to
-    `uns["rank_genes_groups"]`. If that holds another result, or the key is not "ifpca", they go to
-    `uns["rank_genes_groups_" + key]`. Either way, `uns[key]["markers_key"]` names the place.
+    `uns[key]`. A gene that is masked or not tested has the p-value 1. `uns[key]["tree"]` is a
+    linkage matrix for scipy, and `obs[key + "_leaf"]` has each cell's leaf in it.
+
+    The markers go to `uns["rank_genes_groups"]`. If that holds another result, or the key is not
+    "ifpca", they go to `uns["rank_genes_groups_" + key]`. `uns[key]["markers_key"]` says which.
 
     Parameters
     ----------
@@ -216,6 +218,7 @@ def ifpca(
     adata = adata.copy() if copy else adata
     _drop_our_markers(adata, key_added)
     adata.obs[key_added] = _categorical(result.labels)
+    adata.obs[f"{key_added}_leaf"] = result.leaves.copy()
     adata.obsm[f"X_{key_added}"] = result.embedding.copy()
     selected, pvalues = np.zeros(adata.n_vars, bool), np.ones(adata.n_vars)
     selected[mask], pvalues[mask] = result.selected, result.pvalues
@@ -224,6 +227,7 @@ def ifpca(
         "nothing_stands_out": result.nothing_stands_out,
         "at_cap": result.at_cap,
         "n_clusters": result.n_clusters,
+        "tree": result.tree.copy(),
         "notes": "\n".join(result.notes),
         "params": _storable(result.settings, layer, mask_var),
     }
