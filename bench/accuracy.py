@@ -18,11 +18,10 @@ BOARDS = (
     "reliability",
     "factorboard",
     "clusterboard",
+    "typeboard",
     "planted",
     "missing",
 )
-# These score features that spikefast lacks, so they run only when named.
-OTHER_BOARDS = ("typeboard",)
 
 
 def run(name: str, trials: int | None, seed: int) -> None:
@@ -38,7 +37,7 @@ def run(name: str, trials: int | None, seed: int) -> None:
 
 
 def main() -> None:
-    known = dict.fromkeys(BOARDS + OTHER_BOARDS)
+    known = BOARDS
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("boards", nargs="*", default=BOARDS, help=", ".join(known))
     parser.add_argument("--trials", type=int, help="draws of each case; each board has a default")

@@ -81,7 +81,7 @@ def as_directions(points: Floats) -> Floats:
 
 
 def _jaccard_arcs(points: Floats, context: Context) -> Any:
-    """An arc from each sample to each of its neighbours, weighted by the overlap of their neighbourhoods."""
+    """An arc from each sample to each neighbour, weighted by their neighbourhoods' overlap."""
     n = len(points)
     neighbours = neighbourhoods(points, N_NEIGHBOURS + 1, context)
     weights = context.loops.jaccard(neighbours)

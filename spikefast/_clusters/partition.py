@@ -28,6 +28,7 @@ LARGEST_COHORT = 500
 # A cluster that fills only a line or a plane falls apart in a graph of neighbours. A few
 # components of noise round it off.
 FEWEST_COMPONENTS = 6
+FEW_SAMPLES = 24  # real experiments this small have factors all the way down, and few gaps
 RARE_GAIN = 2  # a type smaller than a neighbourhood must lie far out, to hold together
 SPARE_COMPONENTS = 10  # past the count: they hold what tells the finest types apart
 
@@ -102,10 +103,18 @@ class CohortPartitioner(Partitioner):
         ranked = cohort.rank_numbers(n_spikes)
         if n_spikes == 0:
             return Choice(1, ranked)
-        most = min(max(n_spikes + 1, FEWEST_COMPONENTS), max(n // 2, n_spikes + 1), n - 1)
+        # K groups make K - 1 spikes, or fewer if they lie along a line.
+        most = min(max(n_spikes + 1, min(FEWEST_COMPONENTS, n // 2)), n - 1)
         tightness = replicates.tightness(cohort.points[:, :n_spikes], most, self.context)
-        if tightness.n_replicated:
-            return Choice(tightness.n_replicated, tightness.candidates())
+        if n_groups := tightness.last_collapse():
+            return Choice(n_groups, tightness.candidates())
+        if n_spikes + 2 <= n // 2 and n <= FEW_SAMPLES:
+            # The count may have missed the last spike. A weak one gives a smaller collapse.
+            wider = replicates.tightness(
+                cohort.points[:, : n_spikes + 1], n_spikes + 2, self.context
+            )
+            if wider.last_collapse(factor=2) == n_spikes + 2:
+                return Choice(n_spikes + 2, wider.candidates())
         best = int(ranked.n_clusters[0])
         if tightness.is_one_cloud or is_one_cloud(cohort.points, cohort.partition(best)):
             best = 1

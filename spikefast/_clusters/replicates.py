@@ -1,6 +1,7 @@
 """Whether samples cluster more tightly than one Gaussian would (SigClust: Liu and others 2008).
 
 In a replicated design a neighbourhood is larger than a group, so a graph cannot show the groups.
+But the sum of squares within Ward's clusters collapses at just the number of groups.
 """
 
 from typing import NamedTuple
@@ -13,50 +14,48 @@ from spikefast._runtime.context import Context
 N_DRAWS = 40  # enough for a mean and a standard deviation
 SIGNIFICANT = 3.0  # standard deviations, which allows for trying several numbers of clusters
 # Real cohorts are far from Gaussian, and significantly tighter at nearly any number of clusters.
-# But only replicates are this many times tighter.
-TIGHT = 4.0
+# But only in replicates does one more cluster cut the sum of squares this much more than there.
+COLLAPSE = np.e
 
 
 class Tightness(NamedTuple):
-    """For 1, 2, ... clusters: of the sum of squares within Ward's clusters."""
+    """For 1, 2, ... clusters: the log of the share of the sum of squares that lies within them."""
 
-    gaps: Floats
-    """Its log for a Gaussian with the same variances, less its log for the samples."""
-    errors: Floats
-    """The standard deviation of the first."""
+    observed: Floats
+    draws: Floats
+    """Of Gaussians with the same variances."""
 
     @property
     def is_one_cloud(self) -> bool:
-        return not (self.gaps > SIGNIFICANT * self.errors).any()
+        gaps = self.draws.mean(axis=0) - self.observed
+        return not (gaps > SIGNIFICANT * self.draws.std(axis=0)).any()
 
-    @property
-    def n_replicated(self) -> int:
-        """The number of groups of replicates, or 0 if the samples are not that tight.
-
-        It is the fewest with a gap within one error of the largest (Tibshirani and others 2001).
-        """
-        best = self.gaps.argmax()
-        if self.gaps[best] < max(np.log(TIGHT), SIGNIFICANT * self.errors[best]):
-            return 0
-        return 1 + int(np.argmax(self.gaps >= self.gaps[best] - self.errors[best]))
+    def last_collapse(self, factor: float = COLLAPSE) -> int:
+        """The largest number of clusters at which the sum collapses by this factor, or 0."""
+        by_chance = SIGNIFICANT * np.diff(self.draws).std(axis=0)
+        collapses = np.flatnonzero(self._falls > np.maximum(np.log(factor), by_chance))
+        return int(collapses[-1]) + 2 if len(collapses) else 0
 
     def candidates(self) -> Records:
-        order = np.argsort(-self.gaps, kind="stable")
-        return records({"n_clusters": order + 1, "score": np.exp(self.gaps[order])})
+        scores = np.exp(np.append(0, self._falls))
+        order = np.argsort(-scores, kind="stable")
+        return records({"n_clusters": order + 1, "score": scores[order]})
+
+    @property
+    def _falls(self) -> Floats:
+        """How much further the log falls than a Gaussian's, at 2, 3, ... clusters."""
+        return np.diff(self.draws).mean(axis=0) - np.diff(self.observed)
 
 
 def tightness(points: Floats, most: int, context: Context) -> Tightness:
-    """For up to `most` clusters of the samples' scores on the spikes."""
+    """For up to `most` clusters of these scores."""
     rng = np.random.default_rng(context.key())
     spreads = points.std(axis=0)
-    draws = np.array(
-        [_log_within(rng.standard_normal(points.shape) * spreads, most) for _ in range(N_DRAWS)]
-    )
-    return Tightness(draws.mean(axis=0) - _log_within(points, most), draws.std(axis=0))
+    draws = [_log_within(rng.standard_normal(points.shape) * spreads, most) for _ in range(N_DRAWS)]
+    return Tightness(_log_within(points, most), np.array(draws))
 
 
 def _log_within(points: Floats, most: int) -> Floats:
-    """The log of the share of the sum of squares that lies within 1, 2, ... `most` clusters."""
     from scipy.cluster.hierarchy import linkage
 
     within = np.cumsum(np.square(linkage(points, "ward")[:, 2]))[::-1]

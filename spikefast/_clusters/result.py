@@ -181,8 +181,9 @@ class Clustering:
         selected = f"Selected {np.count_nonzero(self.selected):,} of {len(self.ranking):,} genes"
         if self.search is not None and self.selected.any():
             selected += f", at p <= {self.search.threshold:.3g}"
+        listed = some_of(sizes.tolist(), most=MOST_SIZES)
         lines = [
-            f"{plural(len(sizes), 'cluster')} of {some_of(sizes.tolist(), most=MOST_SIZES)} samples",
+            f"{plural(len(sizes), 'cluster')} of {listed} samples",
             f"{selected}.",
         ]
         if self._tests is not None and len(sizes) > 1:
