@@ -13,7 +13,7 @@ from spikefast._runtime.context import Context
 
 N_NEIGHBOURS = 15  # as in scanpy. A type of about a dozen cells then still holds together.
 RESOLUTION = 4.0  # four times the usual, so that hardly any piece spans two types
-APART = 0.025  # of a group's edges: the halves of one cloud share more
+APART = 0.022  # of a group's edges: the halves of one cloud share more
 N_LAST = 5  # merges, which show how well the largest parts of one cloud are joined
 LOOSER = 4  # by chance, one Gaussian's parts are joined up to twice as well as another's
 LIFT = 0.5  # of the points' usual length
@@ -48,17 +48,19 @@ class Communities:
     def choose_number(self) -> int:
         """One more than the merges of groups that are apart, or 1 for a single cloud.
 
-        Noisy types may all touch. So if none are apart, the merges are compared with those of one
-        Gaussian with the same variances.
+        Noisy types may all touch. So if hardly any are apart, the merges are compared with those
+        of one Gaussian with the same variances.
         """
         n_clusters = 1 + int(np.count_nonzero(self._shares < APART))
-        if n_clusters > 1 and not is_one_cloud(self._points, self.tree.cut(n_clusters)):
+        if n_clusters > 1 and is_one_cloud(self._points, self.tree.cut(n_clusters)):
+            n_clusters = 1
+        if n_clusters > 2:
             return n_clusters
         rng = np.random.default_rng(self._context.key())
         cloud = rng.standard_normal(self._points.shape) * self._points.std(axis=0)
         null = Communities(cloud, np.arange(len(cloud)), 1, self._context)
         apart = np.median(null._shares[-N_LAST:]) / LOOSER
-        return 1 + int(np.count_nonzero(self._shares < apart))
+        return max(n_clusters, 1 + int(np.count_nonzero(self._shares < apart)))
 
     def candidates(self) -> Records:
         """Each number of clusters, scored by how far the share of edges falls at that cut."""

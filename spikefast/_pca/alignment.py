@@ -21,7 +21,9 @@ from spikefast._runtime.context import Context
 from spikefast._runtime.threads import run_tasks, spans
 
 SAMPLES_PER_CENTRE, MOST_CENTRES = 30, 100  # Harmony's
-SOFTNESS = 0.07  # a membership falls e-fold when the cosine falls by this
+# Memberships fall with the cosine, so that all n samples together would count as one if they were
+# this far off. Batches much further apart than this do not meet, however many samples there are.
+REACH = 0.56
 PRIOR_SIZE = 5  # a batch with so many members in a centre is moved half of the way
 # On blood cells with and without interferon, fewer rounds or a smaller discount leave the monocytes
 # apart. More of either begins to merge related types that each lie in one batch.
@@ -65,7 +67,7 @@ def _align_sorted(start: Float32s, batches: Ints, context: Context) -> Float32s:
     def assign(block: _Block) -> tuple[Float32s, Float32s, Float32s]:
         """Its memberships, and for each centre the sums of its points and of their directions."""
         directions = _directions(points[block.rows] @ metric, noise)
-        memberships = _memberships(directions, centres)
+        memberships = _memberships(directions, centres, REACH / np.log(n))
         return memberships, memberships.T @ points[block.rows], memberships.T @ directions
 
     for _ in range(N_ROUNDS):
@@ -102,9 +104,9 @@ def _unit_rows(rows: Any) -> Float32s:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-30)
 
 
-def _memberships(directions: Float32s, centres: Float32s) -> Float32s:
-    """Samples x centres: exp(cosine/SOFTNESS), scaled to add up to 1 for each sample."""
-    memberships = directions @ (centres.T / np.float32(SOFTNESS))
+def _memberships(directions: Float32s, centres: Float32s, softness: float) -> Float32s:
+    """Samples x centres: exp(cosine/softness), scaled to add up to 1 for each sample."""
+    memberships = directions @ (centres.T / np.float32(softness))
     np.exp(memberships, out=memberships)
     memberships /= memberships.sum(axis=1, keepdims=True)
     return memberships

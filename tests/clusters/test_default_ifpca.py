@@ -68,16 +68,15 @@ def test_the_number_is_chosen_and_the_runners_up_are_shown(n, k):
 
 
 @pytest.mark.statistical
-def test_a_gradient_is_mostly_one_cluster():
-    rng, n_trials, known_rate, n_split = np.random.default_rng(0), 14, 0.18, 0
+def test_a_gradient_is_one_cluster():
+    rng, n_trials, n_split = np.random.default_rng(0), 14, 0
     for _ in range(n_trials):
         gradient = rng.standard_normal((300, 1)) * rng.standard_normal(400)
         result = sf.ifpca(rng.standard_normal((300, 400)) + gradient)
         assert result.count.n_spikes >= 1
         assert (len(result.markers) == 0) == (result.n_clusters == 1)
         n_split += result.n_clusters > 1
-    assert n_split <= stats.binom.isf(5e-4, n_trials, known_rate)
-    pytest.xfail(f"about {known_rate:.0%} of gradients are cut up; here {n_split}/{n_trials}")
+    assert n_split <= stats.binom.isf(5e-4, n_trials, 0.03)
 
 
 def test_classes_of_very_different_size_and_shape():
