@@ -60,6 +60,8 @@ class Communities:
         cloud = rng.standard_normal(self._points.shape) * self._points.std(axis=0)
         null = Communities(cloud, np.arange(len(cloud)), 1, self._context)
         apart = np.median(null._shares[-N_LAST:]) / LOOSER
+        if np.median(self._shares[-N_LAST:]) >= apart:
+            return n_clusters  # one loose merge alone is no evidence: a Gaussian has such too
         return max(n_clusters, 1 + int(np.count_nonzero(self._shares < apart)))
 
     def candidates(self) -> Records:
