@@ -37,15 +37,14 @@ def run(name: str, trials: int | None, seed: int) -> None:
 
 
 def main() -> None:
-    known = BOARDS
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("boards", nargs="*", default=BOARDS, help=", ".join(known))
+    parser.add_argument("boards", nargs="*", default=BOARDS, help=", ".join(BOARDS))
     parser.add_argument("--trials", type=int, help="draws of each case; each board has a default")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     for name in arguments.boards:
-        if name not in known:
-            parser.error(f"there is no board {name!r}: choose from {', '.join(known)}")
+        if name not in BOARDS:
+            parser.error(f"there is no board {name!r}: choose from {', '.join(BOARDS)}")
     if arguments.trials is not None and arguments.trials < 1:
         parser.error("--trials must be at least 1")
 
