@@ -58,7 +58,7 @@ def guess_kind(data: Dataset) -> Guess:
 
     positive = values[values > 0]
     if _is_whole(positive).all() and data.extent[1] <= LARGEST_COUNT:
-        if _is_coverage(np.nan_to_num(values)):
+        if _is_coverage(values):
             return Guess(COVERAGE)
         if one_read(positive) <= MOST_FAINT_READS:
             return _guess_of_counts(values)
@@ -243,16 +243,19 @@ def _is_coverage(depths: Floats) -> bool:
 
     Where reads overlap, the squared change in the logs grows in step with the distance. Counts
     that were drawn afresh at each position differ from their neighbours by counting noise alone.
+    Only pairs of observed values are compared.
     """
-    if depths.shape[1] <= 2 * READ_OVERLAP or depths.max() <= 2:
+    if depths.shape[1] <= 2 * READ_OVERLAP or np.nanmax(depths) <= 2:
         return False
     logs = np.log1p(depths)
     steps = np.diff(logs)
     strides = logs[:, READ_OVERLAP:] - logs[:, :-READ_OVERLAP]
-    directions = np.sign(strides.sum(axis=0))
+    if np.isnan(steps).all() or np.isnan(strides).all():
+        return False
+    directions = np.sign(np.nansum(strides, axis=0))
     if abs(directions.mean()) > 0.5:  # the features are merely sorted
         return False
-    if READ_OVERLAP * np.square(steps).mean() < 2 * np.square(strides).mean():
+    if READ_OVERLAP * np.nanmean(np.square(steps)) < 2 * np.nanmean(np.square(strides)):
         return True
     if np.mean(depths == 0) > 0.5:  # rare genes can be put in an order that hides their noise
         return False
@@ -268,7 +271,7 @@ def _roughness(depths: Floats, lag: int) -> float:
     left, right = depths[:, :-lag], depths[:, lag:]
     sums = left + right
     terms = np.minimum(np.square(left - right) / sums.clip(1), FAR**2)
-    return float(terms.sum() / max(np.count_nonzero(sums), 1))
+    return float(np.nansum(terms) / max(np.count_nonzero(sums > 0), 1))
 
 
 def _variance_power(means: Floats, variances: Floats) -> float:

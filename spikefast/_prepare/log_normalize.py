@@ -65,8 +65,7 @@ class LogNormalize(Transform):
         logs = _logs(data, units, shares)
         if not whole.has_nan:
             self.mean_logs = logs.moments.means
-        if not data.has_nan:
-            self.scales = _gene_scales(logs)
+        self.scales = _gene_scales(logs)
         return logs
 
     def apply(self, data: Dataset) -> Transformed:
