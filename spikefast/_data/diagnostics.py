@@ -18,3 +18,5 @@ class Diagnostics:
     noisy_samples: tuple[Any, ...] = ()
     sample_noise: Floats | None = None
     is_weighted: bool = False
+    is_equalized: bool = False
+    """Whether the samples were weighted, or the features scaled, by their noise."""

@@ -36,6 +36,7 @@ def diagnose(prepared: Prepared, empty: Ints, duplicated: list[Ints]) -> Diagnos
         noisy_samples=noisy,
         sample_noise=frozen(prepared.sample_noise),
         is_weighted=is_weighted,
+        is_equalized=is_weighted or prepared.profile is not None,
     )
 
 

@@ -83,8 +83,11 @@ def as_spectrum(data: Any, context: Context, preparation: Preparation) -> Spectr
     covariates = preparation.covariates
     if covariates is not None and covariates is not data.settings["covariates"]:
         raise ValueError("covariates cannot be removed from a Spectrum: pass them to spectrum()")
-    if data.diagnostics.is_weighted and not preparation.equalize:
-        raise ValueError("this Spectrum is of weighted samples: pass equalize=False to spectrum()")
+    if data.diagnostics.is_equalized and not preparation.equalize:
+        raise ValueError(
+            "this Spectrum is of weighted samples or scaled features: "
+            "pass equalize=False to spectrum()"
+        )
     if data.centered and not preparation.center:
         raise ValueError("center=False does not fit a Spectrum with centered=True")
     return data

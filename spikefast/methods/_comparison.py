@@ -105,7 +105,7 @@ def compare(
             prepared = prepare(as_dataset(data, context), preparation)
             plain = spectrum = Spectra(prepared).whole()
             parallel = partial(count_over_own_edge, prepared)
-            if spectrum.diagnostics.is_weighted:
+            if spectrum.diagnostics.is_equalized:
                 plain = Spectra(prepare_for(prepared.data, preparation, paper)).whole()
         methods: dict[str, Callable[[], SpikeCount]] = {
             "Choi-Marron (calibrated)": partial(count_spectrum, spectrum, CountOptions(context)),
