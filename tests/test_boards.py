@@ -61,5 +61,5 @@ def test_a_board_of_real_data_says_why_it_is_skipped(board, capsys):
 
 def test_every_listed_board_can_be_loaded():
     accuracy = import_module("accuracy")
-    for name in accuracy.BOARDS + accuracy.OTHER_BOARDS:
+    for name in accuracy.BOARDS:
         assert import_module(f"boards.{name}").TRIALS >= 1

@@ -57,6 +57,7 @@ def tightness(points: Floats, most: int, context: Context) -> Tightness:
 
 def _log_within(points: Floats, most: int) -> Floats:
     from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import pdist
 
-    within = np.cumsum(np.square(linkage(points, "ward")[:, 2]))[::-1]
+    within = np.cumsum(np.square(linkage(pdist(points), "ward")[:, 2]))[::-1]
     return np.log((within[:most] / within[0]).clip(1e-12))

@@ -45,7 +45,7 @@ class Scorer:
     @property
     def operator(self) -> Operator:
         """The prepared matrix, with each missing value's expectation."""
-        return self.prepared.without_draws.operator
+        return self.prepared.operator
 
     def restricted(self, is_used: Mask | None, is_fold: bool, own_scale: bool = False) -> Operator:
         """The operator on some genes. For a fold, the others do not even help to fill gaps.
@@ -63,7 +63,7 @@ class Scorer:
 
     def leading(self, size: int, is_aligned: bool = True) -> Floats:
         """About so many scores on all genes, from the decomposition that made the count."""
-        decomposition = self.prepared.without_draws.decomposition
+        decomposition = self.prepared.decomposition
         size = min(size, decomposition.max_rank)
         decomposition.eigenvalues(1, slack=1, n_steps=RESOLVING_STEPS)
         squares, vectors = decomposition.rough_eigenpairs(size)
@@ -89,7 +89,7 @@ class Scorer:
 
     def _with_covariates(self, operator: Operator, weighted_scores: Floats) -> Floats:
         """Each sample on its own scale, with its share of the covariates."""
-        prepared, covariates = self.prepared.without_draws, self.table.covariates
+        prepared, covariates = self.prepared, self.table.covariates
         scores = weighted_scores / operator.design.weights[:, None]
         if covariates is None:
             return scores

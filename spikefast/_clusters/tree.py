@@ -97,6 +97,7 @@ def ward_tree(points: Floats, labels: Ints, most_leaves: int) -> Tree:
     With over `most_leaves` samples, the clusters themselves are the leaves.
     """
     from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import pdist
 
     n, sizes = len(points), np.bincount(labels)
     sums = np.zeros((len(sizes), points.shape[1]))
@@ -113,7 +114,7 @@ def ward_tree(points: Floats, labels: Ints, most_leaves: int) -> Tree:
         members = np.flatnonzero(labels == label)
         numbers = np.append(members, n + len(costs) + np.arange(len(members) - 1))
         if len(members) > 1:
-            own = linkage(points[members], "ward")
+            own = linkage(pdist(points[members]), "ward")
             pairs.extend(numbers[own[:, :2].astype(np.intp)])
             costs.extend(own[:, 2])
         roots.append(numbers[-1])

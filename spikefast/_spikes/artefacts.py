@@ -1,11 +1,13 @@
 """Notes on spikes that are real, but may not be what the user is after."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from spikefast._data.dataset import Dataset
-from spikefast._linalg.edge import noise_edge
+from spikefast._linalg.edge import SPHERICITY_ERRORS, noise_edge
 from spikefast._linalg.spectrum import NoiseProfile
 from spikefast._prepare.prepare import Prepared
 from spikefast._runtime.arrays import Floats, Mask
@@ -15,16 +17,22 @@ from spikefast._spikes.result import SpikeCount
 
 MOSTLY = 0.5  # a spike is what holds or explains over half of it
 MOST_EXAMINED = 64  # spikes: the vectors of a long run would cost more than its count
+UNEVEN = 0.25  # the noise variances' standard deviation is then half of their mean
+FEW_FEATURES = 20
 
 
 def with_artefact_notes(result: SpikeCount, prepared: Prepared) -> SpikeCount:
-    """Adds notes on spikes that are one feature, follow depth or gaps, or that covariates took."""
+    """Adds notes on what the spikes may be instead of biology, and on where the rule can fail."""
     count = min(result.n_spikes, MOST_EXAMINED)
-    notes = [_removed_spike_note(result, prepared)]
-    if prepared.profile is None and prepared.transform.scales is None:
-        if count:
-            notes.append(_single_feature_note(prepared, count) or _unshared_note(result, prepared))
-        notes.append(_skewed_note(result))
+    notes = [*result.remarks, _removed_spike_note(result, prepared)]
+    if prepared.profile is None and prepared.transform.scales is None and count:
+        notes.append(_single_feature_note(prepared, count) or _unshared_note(result, prepared))
+    if prepared.profile is None:
+        notes.append(_uneven_note(result))
+    elif count:
+        notes.append(_few_features_note(result))
+    if count:
+        notes.append(_single_sample_note(prepared, count))
     if count and prepared.transform.name is None:
         notes.append(_depth_note(prepared, count))
     if count and prepared.gaps is not None:
@@ -60,14 +68,11 @@ def _single_feature_note(prepared: Prepared, count: int) -> str:
     if d <= 2 or not len(candidates):
         return ""
     shares = np.square(decomposition.loadings(count, candidates))
-    named = [
-        f"{k + 1} ({operator.data.feature(candidates[shares[:, k].argmax()])})"
-        for k in np.flatnonzero(shares.max(axis=0) > MOSTLY)
-    ]
+    named = _mostly_one(shares, lambda row: operator.data.feature(candidates[row]))
     if not named:
         return ""
     return (
-        f"Each of these spikes is mostly a single feature, in brackets: {some_of(named)}. "
+        f"Each of these spikes is mostly a single feature, in brackets: {named}. "
         'If the features are in different units, use transform="standardize".'
     )
 
@@ -84,13 +89,46 @@ def _unshared_note(result: SpikeCount, prepared: Prepared) -> str:
     )
 
 
-def _skewed_note(result: SpikeCount) -> str:
-    """Says so if the noise variances' standard deviation is over their mean."""
-    if result.spectrum.has_no_noise or not result.spectrum.bulk(result.n_spikes).dispersion > 1:
+def _single_sample_note(prepared: Prepared, count: int) -> str:
+    """Names the spikes of a tall matrix that lie mostly on one sample, as rare events can."""
+    decomposition = prepared.decomposition
+    if prepared.operator.is_wide:  # the samples' weights see to these
+        return ""
+    # Only a sample with half of the last spike's sum of squares can be most of any spike.
+    last_spike = decomposition.eigenvalues(count, slack=1)[count - 1]
+    if not decomposition.sample_squares.max() > MOSTLY * last_spike:
+        return ""
+    shares = np.square(decomposition.components(count).left)
+    named = _mostly_one(shares, prepared.data.sample)
+    return named and f"Each of these spikes is mostly a single sample, in brackets: {named}."
+
+
+def _mostly_one(shares: Floats, name_of_row: Callable[[int], Any]) -> str:
+    """Lists the spikes, in columns, of which one row has most, each with that row's name."""
+    spikes = np.flatnonzero(shares.max(axis=0) > MOSTLY)
+    named = [f"{k + 1} ({name_of_row(int(shares[:, k].argmax()))})" for k in spikes]
+    return some_of(named) if named else ""
+
+
+def _uneven_note(result: SpikeCount) -> str:
+    """Says so if the noise variances differ widely, and by more than chance."""
+    if result.spectrum.has_no_noise:
+        return ""
+    bulk = result.spectrum.bulk(result.n_spikes)
+    if not bulk.dispersion > max(UNEVEN, SPHERICITY_ERRORS * 2 / bulk.n):
         return ""
     return (
-        "The noise is very uneven, so a faint spike can be missed, or the top of the noise counted."
+        "The noise is uneven, so a faint spike or a long run of them can be missed, or the top of "
+        "the noise counted."
     )
+
+
+def _few_features_note(result: SpikeCount) -> str:
+    """For features that were scaled. Says so if too few are left to show the noise well."""
+    _, d = result.spectrum.size
+    if d >= FEW_FEATURES:
+        return ""
+    return "With so few features, noise is hard to tell from signal: the last spike may be noise."
 
 
 def _depth_note(prepared: Prepared, count: int) -> str:

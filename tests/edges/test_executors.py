@@ -38,7 +38,7 @@ def cluster():
 
 @pytest.fixture
 def client(cluster):
-    with Client(cluster) as client:
+    with Client(cluster, set_as_default=False) as client:
         yield client
 
 
@@ -150,7 +150,7 @@ def test_a_client_that_closes_keeps_what_had_finished(client):
             lambda: sf.count_spikes_many(genes, Meddler(client.get_executor(), meddle))
         )
     finally:
-        with Client(client.cluster) as other:
+        with Client(client.cluster, set_as_default=False) as other:
             Event(gate.name, client=other).set()
     assert list(results.failures) == ["running", "c"]
     assert results["done"].n_spikes == 2

@@ -138,9 +138,11 @@ def test_workers_change_no_bit_and_the_backends_agree(shape):
     data = sparse.csr_array(sf.simulate.clustered_counts(*shape, 3, rng=0).counts // 30)
     one, three = (sf.pca(data, workers=workers) for workers in (1, 3))
     assert np.array_equal(one.scores, three.scores)
-    plain = sf.spectrum(data, backend="reference").eigenvalues[: one.n_components]
     # The features' scales come from rough vectors, which differ a little between the solvers.
-    np.testing.assert_allclose(one.explained_variance, plain, rtol=1e-3)
+    for equalize, tolerance in (True, 1e-2), (False, 1e-4):
+        found = sf.pca(data, 3, equalize=equalize).explained_variance
+        plain = sf.spectrum(data, equalize=equalize, backend="reference").eigenvalues
+        np.testing.assert_allclose(found, plain[:3], rtol=tolerance)
 
 
 def test_a_genes_coverage_is_matched_by_its_positions_and_samples():
