@@ -132,7 +132,7 @@ class LinearModel:
         if self.gap_model is not None and not self.centered:  # that model always has a mean
             design = np.hstack([np.ones((len(design), 1)), design])
         model = self.gap_model or self._as_factor_model()
-        return with_values(dataset, model.fill(values, design, self.context.workers).expected)
+        return with_values(dataset, model.fill(values, design, self.context.workers))
 
     def _as_factor_model(self) -> FactorModel:
         """Probabilistic PCA: what the components leave is noise, equal in every scaled feature."""

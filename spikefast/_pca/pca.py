@@ -98,11 +98,11 @@ def fit_components(
             check_count("n_components", n_components, least=0, most=min(dataset.shape))
         prepared = prepare_for(dataset, preparation, options)
         if n_components:  # first, so that the count has the use of every Lanczos step
-            prepared.without_draws.decomposition.components(n_components)
+            prepared.decomposition.components(n_components)
         count = count_prepared(prepared, options)
         if n_components is None and count.n_spikes < fewest:
             n_components = min(fewest, *dataset.shape)
-        return _result(prepared.without_draws, count, n_components)
+        return _result(prepared, count, n_components)
 
 
 def _result(prepared: Prepared, count: SpikeCount, n_components: int | None) -> PrincipalComponents:

@@ -7,7 +7,7 @@ The fit is the regularized iterative PCA of Josse and Husson, in units of each f
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,15 +34,6 @@ Reals: TypeAlias = NDArray[Any]
 """In single or double precision."""
 
 
-class Filling(NamedTuple):
-    """Samples x features."""
-
-    expected: Reals
-    """The values, with each missing one's expectation."""
-    deviations: Reals
-    """The standard deviation of each, in units of its feature's noise. It is 0 if observed."""
-
-
 @dataclass(frozen=True, eq=False)
 class FactorModel:
     effects: Reals
@@ -54,9 +45,9 @@ class FactorModel:
     curve: DetectionCurve | None = None
     """None if values are lost at random."""
 
-    def fill(self, values: Reals, design: Reals, workers: int) -> Filling:
-        """The law of each NaN, given its sample's other values and that it is missing."""
-        result = Filling(np.empty(values.shape), np.empty(values.shape, np.float32))
+    def fill(self, values: Reals, design: Reals, workers: int) -> Reals:
+        """With each NaN's expectation, given its sample's other values and that it is missing."""
+        result = np.empty(values.shape)
         weights = 1 / np.where(self.noise > 0, self.noise, np.inf)
         loadings = (self.loadings * weights).astype(np.float32)
         coefficients = np.vstack([self.effects, self.loadings])
@@ -66,13 +57,11 @@ class FactorModel:
             residuals = _standardized(values[rows], np.dot(design[rows], self.effects), weights)
             scores = _scores(residuals, (~is_missing).astype(np.float32), loadings)
             levels = np.dot(np.hstack([design[rows], scores]), coefficients)
-            result.deviations[rows] = is_missing
             if self.curve is not None:
                 offsets = self.curve.sample_offsets(_missing_shares(~is_missing, self.noise > 0))
-                shifts, narrowings = self.curve.given_missing(levels - offsets, self.noise)
+                shifts, _ = self.curve.given_missing(levels - offsets, self.noise)
                 levels += shifts * self.noise
-                result.deviations[rows] *= np.sqrt(1 - narrowings)
-            with_gaps_from(values[rows], levels, out=result.expected[rows])
+            with_gaps_from(values[rows], levels, out=result[rows])
 
         run_tasks(fill_band, bands(values), workers)
         return result

@@ -1,29 +1,20 @@
-"""Fills the gaps in a matrix, twice over. docs/guides/preparing.md gives the method.
-
-Each missing value's expectation is the best guess at it, so scores and clusters are made from
-those. But guesses have no noise, and would distort the spectrum. So the count is made from a
-matrix in which each one also has a draw of its noise.
-"""
+"""Fills each gap in a matrix with its expectation. docs/guides/preparing.md gives the method."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from spikefast._data.dataset import Dataset
-from spikefast._data.redundancy import identical_samples
 from spikefast._data.transformed import Transformed, with_gaps_from
 from spikefast._prepare.covariates import Covariates
 from spikefast._prepare.detection import look_faint
-from spikefast._prepare.factor_model import FactorFit, FactorModel, Filling, bands
+from spikefast._prepare.factor_model import FactorFit, FactorModel, bands
 from spikefast._runtime.arrays import Floats, Ints, Mask
 from spikefast._runtime.text import plural, some_of
-from spikefast._runtime.threads import run_tasks
 
 FEWEST_SEEN = 3  # samples: the least that show both a feature's level and its noise
 LEAST_SHARE = 0.3  # of the best-seen feature's samples. With fewer, a feature is mostly guesses.
-DRAW_BITS = 12  # a draw is one of 2^12 quantiles of the normal law
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,28 +73,8 @@ class Gaps:
     @cached_property
     def expected(self) -> Transformed:
         """With each missing value's expectation."""
-        return with_values(self.observed.data, self._filling.expected)
-
-    def drawn(self) -> Transformed:
-        """With a draw from each missing value's law. It is the same draw in every call.
-
-        Each sample and feature has a random odd key, and the top bits of their product choose the
-        draw (multiply-shift hashing). Keys go by rank, so they follow a row or column that moves.
-        """
-        expected, deviations = self._filling
-        n, d = expected.shape
-        keys = np.random.default_rng(1).integers(2**63, size=n + d, dtype=np.uint64) * 2 + 1
-        sample_keys = keys[self._ranks]
-        feature_keys = keys[n + np.argsort(np.argsort(self.observed.moments.variances))]
-        result, noise, quantiles = np.empty((n, d)), self.model.noise, _normal_quantiles()
-
-        def draw_band(rows: slice) -> None:
-            places = np.outer(sample_keys[rows], feature_keys) >> (64 - DRAW_BITS)
-            draws = quantiles.take(places.view(np.int64), mode="clip") * deviations[rows]
-            np.add(expected[rows], draws * noise, out=result[rows])
-
-        run_tasks(draw_band, bands(result), self._workers)
-        return with_values(self.observed.data, result)
+        filled = self.model.fill(self.values, self.design, self._workers)
+        return with_values(self.observed.data, filled)
 
     def describe(self) -> list[str]:
         """Sentences for the notes."""
@@ -125,20 +96,13 @@ class Gaps:
         return notes
 
     @cached_property
-    def _filling(self) -> Filling:
-        return self.model.fill(self.values, self.design, self._workers)
-
-    @cached_property
     def _ranks(self) -> Ints:
-        """Each sample's rank by a sum. Copies share one, so that they stay copies when filled."""
+        """Each sample's rank by a sum, which does not depend on the samples' order."""
         means = self.observed.moments.means
         # Unequal weights, since centred samples all have the same plain sum.
         weights = np.sqrt(self.observed.moments.variances) * self.is_seen_enough
         sums = [with_gaps_from(self.values[rows], means) @ weights for rows in bands(self.values)]
-        ranks = np.argsort(np.argsort(np.concatenate(sums)))
-        for members in identical_samples(self.observed.data):
-            ranks[members] = ranks[members].min()
-        return ranks
+        return np.argsort(np.argsort(np.concatenate(sums)))
 
     @property
     def _workers(self) -> int:
@@ -159,8 +123,3 @@ def read_with_gaps(observed: Transformed) -> tuple[Floats, Mask]:
 def with_values(data: Dataset, values: Floats) -> Transformed:
     """Values that need no transform, under the names of `data`."""
     return Transformed(replace(data, values=values, unmasked=None))
-
-
-@cache
-def _normal_quantiles() -> Floats:
-    return special.ndtri((np.arange(2**DRAW_BITS) + 0.5) / 2**DRAW_BITS).astype(np.float32)

@@ -1,6 +1,6 @@
 """The one place that prepares a matrix: its transform, its covariates, and equal noise."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -49,20 +49,16 @@ class Prepared:
     profile: NoiseProfile | None
     """Of the features' noise, if they were scaled by it."""
     gaps: Gaps | None = None
-    """If values were missing. The operator then holds a draw in place of each."""
+    """If values were missing. The operator then holds the expectation of each."""
 
     @property
     def has_missing(self) -> bool:
         return self.gaps is not None
 
-    @cached_property
+    @property
     def without_draws(self) -> "Prepared":
-        """The same, with each missing value's expectation: for everything but the count."""
-        if self.gaps is None:
-            return self
-        drawn = self.operator
-        operator = Operator.of(self.gaps.expected, drawn.centered, drawn.scales, drawn.design)
-        return replace(self, decomposition=Decomposition(operator))
+        """Itself, since gaps hold only expectations. `_clusters/analysis.py` still asks for it."""
+        return self
 
     @property
     def operator(self) -> Operator:
@@ -122,7 +118,7 @@ def prepare(data: Dataset, preparation: Preparation) -> Prepared:
     scales, gaps = transform.scales, None
     if transformed.has_nan:
         gaps = Gaps.of(transformed, covariates)
-        transformed, scales = gaps.drawn(), gaps.scales(scales)
+        transformed, scales = gaps.expected, gaps.scales(scales)
 
     operator = Operator.of(transformed, preparation.center, scales, design)
     if not preparation.equalize:
