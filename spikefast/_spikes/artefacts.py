@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spikefast._data.dataset import Dataset
-from spikefast._linalg.edge import noise_edge
+from spikefast._linalg.edge import SPHERICITY_ERRORS, noise_edge
 from spikefast._linalg.spectrum import NoiseProfile
 from spikefast._prepare.prepare import Prepared
 from spikefast._runtime.arrays import Floats, Mask
@@ -15,16 +15,20 @@ from spikefast._spikes.result import SpikeCount
 
 MOSTLY = 0.5  # a spike is what holds or explains over half of it
 MOST_EXAMINED = 64  # spikes: the vectors of a long run would cost more than its count
+UNEVEN = 0.25  # the noise variances' standard deviation is then half of their mean
+FEW_FEATURES = 20
 
 
 def with_artefact_notes(result: SpikeCount, prepared: Prepared) -> SpikeCount:
-    """Adds notes on spikes that are one feature, follow depth or gaps, or that covariates took."""
+    """Adds notes on what the spikes may be instead of biology, and on where the rule can fail."""
     count = min(result.n_spikes, MOST_EXAMINED)
-    notes = [_removed_spike_note(result, prepared)]
-    if prepared.profile is None and prepared.transform.scales is None:
-        if count:
-            notes.append(_single_feature_note(prepared, count) or _unshared_note(result, prepared))
-        notes.append(_skewed_note(result))
+    notes = [*result.remarks, _removed_spike_note(result, prepared)]
+    if prepared.profile is None and prepared.transform.scales is None and count:
+        notes.append(_single_feature_note(prepared, count) or _unshared_note(result, prepared))
+    if prepared.profile is None or not count:
+        notes.append(_uneven_note(result))
+    else:
+        notes.append(_few_features_note(result))
     if count and prepared.transform.name is None:
         notes.append(_depth_note(prepared, count))
     if count and prepared.gaps is not None:
@@ -84,13 +88,27 @@ def _unshared_note(result: SpikeCount, prepared: Prepared) -> str:
     )
 
 
-def _skewed_note(result: SpikeCount) -> str:
-    """Says so if the noise variances' standard deviation is over their mean."""
-    if result.spectrum.has_no_noise or not result.spectrum.bulk(result.n_spikes).dispersion > 1:
+def _uneven_note(result: SpikeCount) -> str:
+    """Says so if the noise variances differ widely, beyond chance and any known profile."""
+    if result.spectrum.has_no_noise:
+        return ""
+    bulk = result.spectrum.bulk(result.n_spikes)
+    profile = result.spectrum.profile or NoiseProfile.white()
+    excess = (1 + bulk.dispersion) / profile.second_moment - 1
+    if not excess > max(UNEVEN, SPHERICITY_ERRORS * 2 / bulk.n):
         return ""
     return (
-        "The noise is very uneven, so a faint spike can be missed, or the top of the noise counted."
+        "The noise is uneven, so a faint spike or a long run of them can be missed, or the top of "
+        "the noise counted."
     )
+
+
+def _few_features_note(result: SpikeCount) -> str:
+    """For features that were scaled. Says so if too few are left to show the noise well."""
+    _, d = result.spectrum.size
+    if d >= FEW_FEATURES:
+        return ""
+    return "With so few features, noise is hard to tell from signal: the last spike may be noise."
 
 
 def _depth_note(prepared: Prepared, count: int) -> str:

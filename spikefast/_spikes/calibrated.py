@@ -102,8 +102,16 @@ def count_by_gaps(spectrum: Spectrum, family: Family, options: CountOptions, lim
         at_limit,
         spectrum,
         alternatives=tuple(min(other, limit) for other in alternatives),
+        remarks=(_edge_note(n_by_gaps),) if count > n_by_gaps else (),
     )
     return _verdict(result, crowd)
+
+
+def _edge_note(n_by_gaps: int) -> str:
+    return (
+        f"Gaps between the eigenvalues give a count of only {n_by_gaps}. The other spikes count "
+        "because independent features could not make them, but noise that features share could."
+    )
 
 
 def _settled_search(values: Floats, observed: Floats, floor: float, nulls: GapNulls) -> Search:

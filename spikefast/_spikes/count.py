@@ -63,8 +63,10 @@ def count_spikes(
         Known causes of variation to remove: samples x q numbers, a DataFrame whose text columns
         are factors and whose rows are matched by name, or names of an AnnData's `obs` columns.
     equalize
-        Whether to weight the samples by their noise, where it differs by more than chance.
-        `rule="paper"` never does.
+        Whether to give noisy samples and noisy features less weight. Samples are weighted if their
+        noise differs by more than chance. Genes and intensities are always scaled, coverage never,
+        and untransformed features if that leaves independent noise under the spikes they share.
+        `rule="paper"` does neither.
     quantile
         Where a fitted Gamma is cut.
     max_spikes

@@ -64,7 +64,7 @@ class SpikeCount:
     alternatives: tuple[int, ...] = ()
     """Counts that a small change in the data could give."""
     remarks: tuple[str, ...] = ()
-    """What the spikes' own vectors suggest."""
+    """How the spikes were counted, and what their own vectors suggest."""
 
     @property
     def n_spikes_range(self) -> tuple[int, int]:
@@ -154,7 +154,7 @@ class SpikeCount:
             lines.append(f"Borderline: it is a close call at component {some_of(calls)}.")
         if self.at_limit:
             lines.append("The search reached its limit: there may be more spikes.")
-        elif 0 < spectrum.rank < FEW and not spectrum.has_no_noise:
+        if 0 < spectrum.rank < FEW and not spectrum.has_no_noise:
             lines.append(
                 "With so few samples or features, only the first components can be tested."
             )

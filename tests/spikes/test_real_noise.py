@@ -149,3 +149,27 @@ def test_a_note_says_when_a_spike_follows_depth(prior):
     logged = np.log(counts / counts.sum(axis=1, keepdims=True) * 1e4 + prior)
     assert "Spike 1 follows depth" in str(sf.count_spikes(logged))
     assert "follows depth" not in str(sf.count_spikes(counts))
+
+
+def test_a_note_says_when_the_noise_is_uneven():
+    uneven = sf.simulate.spiked_gaussian(100, 400, [], stats.expon(), rng=0)
+    assert "noise is uneven" in str(sf.count_spikes(uneven))
+    for shape in (100, 400), (8, 3000):
+        even = sf.simulate.spiked_gaussian(*shape, rng=0)
+        assert "noise is uneven" not in str(sf.count_spikes(even))
+
+
+def test_a_note_says_when_the_count_is_from_the_edge():
+    fading = sf.simulate.spiked_gaussian(200, 600, np.geomspace(30, 3, 40), rng=0)
+    clear = sf.simulate.spiked_gaussian(200, 600, [90, 60], rng=0)
+    assert "Gaps between the eigenvalues" in str(sf.count_spikes(fading, alpha=STRICT))
+    assert "Gaps between the eigenvalues" not in str(sf.count_spikes(clear))
+
+
+@pytest.mark.parametrize(("d", "is_noted"), [(14, True), (60, False)])
+def test_a_note_says_when_a_panel_is_too_small_to_show_its_noise(d, is_noted):
+    rng = np.random.default_rng(0)
+    means = np.full((300, d), 20.0)
+    means[:100, :3] *= 10
+    result = sf.count_spikes(rng.poisson(means), transform="log-normalize")
+    assert ("noise is hard to tell from signal" in str(result)) == is_noted
