@@ -74,7 +74,9 @@ def test_a_new_transform_is_one_class_and_one_line(monkeypatch):
             return 2 * np.log2((means.inside + 1) / (means.outside + 1))
 
     monkeypatch.setattr(choice, "TRANSFORMS", (*choice.TRANSFORMS, SquareRoot))
-    result, by_hand = sf.pca(COUNTS, 3, transform="sqrt"), sf.pca(COUNTS**0.5, 3, transform=None)
+    # Only untransformed features would be scaled to equal noise.
+    result = sf.pca(COUNTS, 3, transform="sqrt", equalize=False)
+    by_hand = sf.pca(COUNTS**0.5, 3, transform=None, equalize=False)
     np.testing.assert_allclose(result.scores, by_hand.scores)
     np.testing.assert_allclose(result.project(COUNTS[:3]), by_hand.project(COUNTS[:3] ** 0.5))
     assert "square roots were taken" in result.notes[0]

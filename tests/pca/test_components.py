@@ -138,9 +138,12 @@ def test_workers_change_no_bit_and_the_backends_agree(shape):
     data = sparse.csr_array(sf.simulate.clustered_counts(*shape, 3, rng=0).counts // 30)
     one, three = (sf.pca(data, workers=workers) for workers in (1, 3))
     assert np.array_equal(one.scores, three.scores)
-    plain = sf.spectrum(data, backend="reference").eigenvalues[: one.n_components]
-    # The features' scales come from rough vectors, which differ a little between the solvers.
-    np.testing.assert_allclose(one.explained_variance, plain, rtol=1e-3)
+    fast, plain = (sf.pca(data, 3, equalize=False, backend=name) for name in ("fast", "reference"))
+    np.testing.assert_allclose(fast.explained_variance, plain.explained_variance, rtol=1e-4)
+    # The scales come from rough vectors, so the solvers agree only within their own error.
+    standard_error = (2 * shape[0]) ** -0.5
+    plain_scales = sf.pca(data, 0, backend="reference").scales
+    np.testing.assert_allclose(one.scales, plain_scales, rtol=standard_error)
 
 
 def test_a_genes_coverage_is_matched_by_its_positions_and_samples():
