@@ -1,7 +1,8 @@
 """Hide a tenth of a real matrix at random: does the count hold, and how near is `denoised()`?
 
-The rival is scikit-learn's KNNImputer at its defaults. Errors are root mean squares at the hidden
-places, and times are of the processor, for `pca` and `denoised` together.
+The count is of the matrix as a user would pass it, with no options. The filling is of its logs, so
+that scikit-learn's KNNImputer, at its defaults, can be given the same values. Errors are root mean
+squares at the hidden places, and times are of the processor, for `pca` and `denoised` together.
 """
 
 import time
@@ -11,6 +12,7 @@ import numpy as np
 from sklearn.impute import KNNImputer
 
 import spikefast as sf
+from boards.counting import Rng
 from boards.data import coverage, labelled, real_file
 from boards.markdown import print_table
 
@@ -18,42 +20,65 @@ TRIALS = 5
 HIDDEN = 0.1
 
 
-def matrices() -> Iterator[tuple[str, np.ndarray]]:
-    yield "kidney1000", np.log2(labelled("counts/kidney1000").values + 1.0)
+def matrices() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each one's name, its values as they come, and those that are filled."""
+    for name in "kidney1000", "mouse":
+        counts = labelled(f"counts/{name}").values
+        yield name, counts, np.log2(counts + 1.0)
     for name in "leukemia", "lymphoma", "lung1":
-        yield name, labelled(f"microarray/{name}").values.astype(float)
-    with np.load(real_file("assays/mtbls79.npz")) as saved:
-        yield "mtbls79", np.log2(saved["counts"].astype(float, order="C"))
+        values = labelled(f"microarray/{name}").values
+        yield name, values, values
+    for name in "mtbls79", "ubilength":
+        with np.load(real_file(f"assays/{name}.npz")) as saved:
+            intensities = saved["counts"].astype(float, order="C")
+        yield name, intensities, np.log2(intensities)
     for gene in "CDKN2A", "KEAP1", "FTL":
-        yield gene, np.log10(coverage(gene) + 1.0)
+        depths = coverage(gene)
+        yield gene, depths, np.log10(depths + 1.0)
 
 
-def trial(whole: np.ndarray, rng: np.random.Generator) -> list[float]:
-    """The count, the two errors, and the two times."""
-    is_hidden = (rng.random(whole.shape) < HIDDEN) & ~np.isnan(whole)
-    data = np.where(is_hidden, np.nan, whole)
+def with_gaps(whole: np.ndarray, rng: Rng) -> np.ndarray:
+    return np.where(rng.random(whole.shape) < HIDDEN, np.nan, whole)
+
+
+def print_counts(trials: int, rng: Rng) -> None:
+    rows, shares = {}, []
+    for name, whole, _ in matrices():
+        complete = sf.count_spikes(whole)
+        low, high = complete.n_spikes_range
+        counts = [sf.count_spikes(with_gaps(whole, rng)).n_spikes for _ in range(trials)]
+        shares.append(np.mean([low <= count <= high for count in counts]))
+        rows[name] = [
+            f"{complete.n_spikes} ({low} to {high})",
+            f"{min(counts)} to {max(counts)}",
+            shares[-1],
+        ]
+    print_table(["data", "count (range)", "with gaps", "in range"], rows)
+    print(f"The share of counts in the range is {np.mean(shares):.2f}.\n")
+
+
+def filling(whole: np.ndarray, rng: Rng) -> list[float]:
+    """The two errors, and the two times."""
+    data = with_gaps(whole, rng)
     start = time.process_time()
-    result = sf.pca(data, transform=None)
-    ours = result.denoised()
+    ours = sf.pca(data, transform=None).denoised()
     middle = time.process_time()
     theirs = KNNImputer(keep_empty_features=True).fit_transform(data)
     end = time.process_time()
+    is_hidden = np.isnan(data) & ~np.isnan(whole)
     errors = [np.sqrt(np.mean((filled - whole)[is_hidden] ** 2)) for filled in (ours, theirs)]
-    return [result.count.n_spikes, *errors, middle - start, end - middle]
+    return [*errors, middle - start, end - middle]
+
+
+def print_fillings(trials: int, rng: Rng) -> None:
+    rows = {
+        name: np.mean([filling(logs, rng) for _ in range(trials)], axis=0)
+        for name, _, logs in matrices()
+    }
+    print_table(["data", "error", "KNN's error", "seconds", "KNN's seconds"], rows, ".3f")
 
 
 def main(trials: int, seed: int) -> None:
     rng = np.random.default_rng(seed)
-    rows = {}
-    for name, whole in matrices():
-        count = sf.count_spikes(whole, transform=None)
-        low, high = count.n_spikes_range
-        counts, *figures = np.transpose([trial(whole, rng) for _ in range(trials)])
-        rows[name] = [
-            f"{count.n_spikes} ({low} to {high})",
-            f"{counts.min():.0f} to {counts.max():.0f}",
-            np.mean((low <= counts) & (counts <= high)),
-            *np.mean(figures, axis=1),
-        ]
-    header = ["count", "with gaps", "in range", "error", "KNN's error", "seconds", "KNN's seconds"]
-    print_table(["data", *header], rows, ".3f")
+    print_counts(trials, rng)
+    print_fillings(trials, rng)
