@@ -8,6 +8,9 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 import spikefast as sf
+from spikefast._data.inputs import as_dataset
+from spikefast._prepare.prepare import Preparation, prepare
+from spikefast._runtime.context import Context
 
 PLAIN = {"transform": None, "equalize": False}
 SKEWED, WHITE = sf.TruncatedGamma(0.2, 1.0), sf.PointMass(1.0)
@@ -138,11 +141,14 @@ def test_workers_change_no_bit_and_the_backends_agree(shape):
     data = sparse.csr_array(sf.simulate.clustered_counts(*shape, 3, rng=0).counts // 30)
     one, three = (sf.pca(data, workers=workers) for workers in (1, 3))
     assert np.array_equal(one.scores, three.scores)
-    fast, plain = (sf.pca(data, 3, equalize=False, backend=name) for name in ("fast", "reference"))
-    np.testing.assert_allclose(fast.explained_variance, plain.explained_variance, rtol=1e-4)
+    unscaled = sf.pca(data, 3, equalize=False)
+    plain = sf.spectrum(data, equalize=False, backend="reference").eigenvalues[:3]
+    np.testing.assert_allclose(unscaled.explained_variance, plain, rtol=1e-4)
     # The scales come from rough vectors, so the solvers agree only within their own error.
     standard_error = (2 * shape[0]) ** -0.5
-    plain_scales = sf.pca(data, 0, backend="reference").scales
+    context = Context.of(0, 1, "reference")
+    with context.active():
+        plain_scales = prepare(as_dataset(data, context), Preparation()).operator.scales
     np.testing.assert_allclose(one.scales, plain_scales, rtol=standard_error)
 
 
