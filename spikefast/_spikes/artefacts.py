@@ -1,8 +1,6 @@
 """Notes on spikes that are real, but may not be what the user is after."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -27,12 +25,10 @@ def with_artefact_notes(result: SpikeCount, prepared: Prepared) -> SpikeCount:
     notes = [*result.remarks, _removed_spike_note(result, prepared)]
     if prepared.profile is None and prepared.transform.scales is None and count:
         notes.append(_single_feature_note(prepared, count) or _unshared_note(result, prepared))
-    if prepared.profile is None:
+    if prepared.profile is None or not count:
         notes.append(_uneven_note(result))
-    elif count:
+    else:
         notes.append(_few_features_note(result))
-    if count:
-        notes.append(_single_sample_note(prepared, count))
     if count and prepared.transform.name is None:
         notes.append(_depth_note(prepared, count))
     if count and prepared.gaps is not None:
@@ -68,11 +64,14 @@ def _single_feature_note(prepared: Prepared, count: int) -> str:
     if d <= 2 or not len(candidates):
         return ""
     shares = np.square(decomposition.loadings(count, candidates))
-    named = _mostly_one(shares, lambda row: operator.data.feature(candidates[row]))
+    named = [
+        f"{k + 1} ({operator.data.feature(candidates[shares[:, k].argmax()])})"
+        for k in np.flatnonzero(shares.max(axis=0) > MOSTLY)
+    ]
     if not named:
         return ""
     return (
-        f"Each of these spikes is mostly a single feature, in brackets: {named}. "
+        f"Each of these spikes is mostly a single feature, in brackets: {some_of(named)}. "
         'If the features are in different units, use transform="standardize".'
     )
 
@@ -89,33 +88,14 @@ def _unshared_note(result: SpikeCount, prepared: Prepared) -> str:
     )
 
 
-def _single_sample_note(prepared: Prepared, count: int) -> str:
-    """Names the spikes of a tall matrix that lie mostly on one sample, as rare events can."""
-    decomposition = prepared.decomposition
-    if prepared.operator.is_wide:  # the samples' weights see to these
-        return ""
-    # Only a sample with half of the last spike's sum of squares can be most of any spike.
-    last_spike = decomposition.eigenvalues(count, slack=1)[count - 1]
-    if not decomposition.sample_squares.max() > MOSTLY * last_spike:
-        return ""
-    shares = np.square(decomposition.components(count).left)
-    named = _mostly_one(shares, prepared.data.sample)
-    return named and f"Each of these spikes is mostly a single sample, in brackets: {named}."
-
-
-def _mostly_one(shares: Floats, name_of_row: Callable[[int], Any]) -> str:
-    """Lists the spikes, in columns, of which one row has most, each with that row's name."""
-    spikes = np.flatnonzero(shares.max(axis=0) > MOSTLY)
-    named = [f"{k + 1} ({name_of_row(int(shares[:, k].argmax()))})" for k in spikes]
-    return some_of(named) if named else ""
-
-
 def _uneven_note(result: SpikeCount) -> str:
-    """Says so if the noise variances differ widely, and by more than chance."""
+    """Says so if the noise variances differ widely, beyond chance and any known profile."""
     if result.spectrum.has_no_noise:
         return ""
     bulk = result.spectrum.bulk(result.n_spikes)
-    if not bulk.dispersion > max(UNEVEN, SPHERICITY_ERRORS * 2 / bulk.n):
+    profile = result.spectrum.profile or NoiseProfile.white()
+    excess = (1 + bulk.dispersion) / profile.second_moment - 1
+    if not excess > max(UNEVEN, SPHERICITY_ERRORS * 2 / bulk.n):
         return ""
     return (
         "The noise is uneven, so a faint spike or a long run of them can be missed, or the top of "

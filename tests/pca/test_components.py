@@ -8,6 +8,9 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 import spikefast as sf
+from spikefast._data.inputs import as_dataset
+from spikefast._prepare.prepare import Preparation, prepare
+from spikefast._runtime.context import Context
 
 PLAIN = {"transform": None, "equalize": False}
 SKEWED, WHITE = sf.TruncatedGamma(0.2, 1.0), sf.PointMass(1.0)
@@ -138,11 +141,15 @@ def test_workers_change_no_bit_and_the_backends_agree(shape):
     data = sparse.csr_array(sf.simulate.clustered_counts(*shape, 3, rng=0).counts // 30)
     one, three = (sf.pca(data, workers=workers) for workers in (1, 3))
     assert np.array_equal(one.scores, three.scores)
-    # The features' scales come from rough vectors, which differ a little between the solvers.
-    for equalize, tolerance in (True, 1e-2), (False, 1e-4):
-        found = sf.pca(data, 3, equalize=equalize).explained_variance
-        plain = sf.spectrum(data, equalize=equalize, backend="reference").eigenvalues
-        np.testing.assert_allclose(found, plain[:3], rtol=tolerance)
+    unscaled = sf.pca(data, 3, equalize=False)
+    plain = sf.spectrum(data, equalize=False, backend="reference").eigenvalues[:3]
+    np.testing.assert_allclose(unscaled.explained_variance, plain, rtol=1e-4)
+    # The scales come from rough vectors, so the solvers agree only within their own error.
+    standard_error = (2 * shape[0]) ** -0.5
+    context = Context.of(0, 1, "reference")
+    with context.active():
+        plain_scales = prepare(as_dataset(data, context), Preparation()).operator.scales
+    np.testing.assert_allclose(one.scales, plain_scales, rtol=standard_error)
 
 
 def test_a_genes_coverage_is_matched_by_its_positions_and_samples():
