@@ -52,6 +52,8 @@ def both_sides_if_independent(operator: Operator, needs_a_spike: bool) -> Equali
     as_white = _remainder(plain.decomposition, NoiseProfile.white())
     if as_white.is_independent(leeway=-as_white.by_chance / 2):  # clearly so
         return plain
+    if _is_beyond_scaling(plain.decomposition, as_white):
+        return plain
     if needs_a_spike and not _features_share_a_spike(plain.decomposition.operator):
         return plain
     scaled, remainder = _equalize_both(operator)
@@ -147,6 +149,17 @@ def _feature_noise(decomposition: Decomposition, count: int) -> Floats:
     share_of_rest = (squares - shares @ values).clip(0) / (weights @ nodes)
     leverages = shares @ (values / (values + ridge)) + share_of_rest * leverage_of_rest
     return leverages / (1 - leverages).clip(1e-9) * ~operator.is_zero
+
+
+def _is_beyond_scaling(decomposition: Decomposition, as_white: Remainder) -> bool:
+    """Whether the spectrum is far too wide, and the features' own noise explains under half of it.
+
+    Most of the noise is then shared among features, and a second decomposition would be wasted.
+    """
+    if as_white.excess < FAR:
+        return False
+    noise = _feature_noise(decomposition, min(as_white.n_over, MOST_REMOVED))
+    return _remainder(decomposition, NoiseProfile.of(noise)).excess > as_white.excess / 2
 
 
 def _features_share_a_spike(operator: Operator) -> bool:
