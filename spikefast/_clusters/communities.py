@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from spikefast._clusters.cohort import is_one_cloud
 from spikefast._clusters.neighbours import neighbourhoods
@@ -34,6 +35,7 @@ class Communities:
         while pieces.max() + 1 < fewest_leaves and resolution < len(points) * N_NEIGHBOURS:
             resolution *= 2
             pieces = _louvain(graph, resolution, context)
+        pieces = _with_islands_apart(arcs, pieces)
         members = _indicators(pieces)
         edges = (members.T @ _without_forced_arcs(arcs, pieces) @ members).toarray()
         # Leading components weigh more, so that the top of the tree is the broadest classes.
@@ -92,6 +94,19 @@ def _jaccard_arcs(points: Floats, context: Context) -> Any:
     weights[neighbours == np.arange(n)[:, None]] = 0
     starts = np.arange(n + 1) * neighbours.shape[1]
     return sparse.csr_array((weights.ravel(), neighbours.ravel(), starts), (n, n))
+
+
+def _with_islands_apart(arcs: Any, pieces: Ints) -> Ints:
+    """Each small group whose mutual neighbours are all its own becomes a piece.
+
+    Modularity joins so small a group to the nearest piece. It must fill over half a neighbourhood.
+    """
+    mutual = arcs.minimum(arcs.T) > 0
+    islands = connected_components(mutual, directed=False)[1]
+    sizes = np.bincount(islands)[islands]
+    is_apart = (sizes > N_NEIGHBOURS / 2) & (sizes <= N_NEIGHBOURS)
+    labels = np.where(is_apart, pieces.max() + 1 + islands, pieces)
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def _without_forced_arcs(arcs: Any, pieces: Ints) -> Any:
