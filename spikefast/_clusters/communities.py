@@ -9,12 +9,13 @@ from scipy.sparse.csgraph import connected_components
 from spikefast._clusters.cohort import is_one_cloud
 from spikefast._clusters.neighbours import neighbourhoods
 from spikefast._clusters.tree import UNLINKED, Tree, as_linkage, merge_groups
-from spikefast._runtime.arrays import Floats, Ints, Records, records
+from spikefast._runtime.arrays import Floats, Ints, Mask, Records, records
 from spikefast._runtime.context import Context
 
 N_NEIGHBOURS = 15  # as in scanpy. A type of about a dozen cells then still holds together.
 RESOLUTION = 4.0  # four times the usual, so that hardly any piece spans two types
 APART = 0.022  # of a group's edges: the halves of one cloud share more
+CLOSE_KNIT = 0.75  # of the arcs that a small group could have within itself
 N_LAST = 5  # merges, which show how well the largest parts of one cloud are joined
 LOOSER = 4  # by chance, one Gaussian's parts are joined up to twice as well as another's
 LIFT = 0.5  # of the points' usual length
@@ -97,25 +98,36 @@ def _jaccard_arcs(points: Floats, context: Context) -> Any:
 
 
 def _with_islands_apart(arcs: Any, pieces: Ints) -> Ints:
-    """Each small group whose mutual neighbours are all its own becomes a piece.
+    """Each small type whose mutual neighbours are all its own becomes a piece.
 
-    Modularity joins so small a group to the nearest piece. It must fill over half a neighbourhood.
+    Modularity alone may join so small a group to the nearest piece.
     """
     mutual = arcs.minimum(arcs.T) > 0
     islands = connected_components(mutual, directed=False)[1]
-    sizes = np.bincount(islands)[islands]
-    is_apart = (sizes > N_NEIGHBOURS / 2) & (sizes <= N_NEIGHBOURS)
+    is_apart = _is_small_type(arcs, islands)[islands]
     labels = np.where(is_apart, pieces.max() + 1 + islands, pieces)
     return np.unique(labels, return_inverse=True)[1]
 
 
 def _without_forced_arcs(arcs: Any, pieces: Ints) -> Any:
-    """The graph, less the arcs that leave a piece too small to fill its members' neighbourhoods."""
+    """The graph, less the arcs that leave a type too small to fill its members' neighbourhoods."""
     origins = np.repeat(pieces, np.diff(arcs.indptr))
-    is_small = np.bincount(pieces) <= N_NEIGHBOURS
     kept = arcs.copy()
-    kept.data[is_small[origins] & (origins != pieces[arcs.indices])] = 0
+    kept.data[_is_small_type(arcs, pieces)[origins] & (origins != pieces[arcs.indices])] = 0
     return kept.maximum(kept.T)
+
+
+def _is_small_type(arcs: Any, groups: Ints) -> Mask:
+    """Which groups fill over half of a neighbourhood, and are nearly all each other's neighbours.
+
+    The fringe of a large cloud also breaks into small groups, but they are looser or smaller.
+    """
+    origins = np.repeat(groups, np.diff(arcs.indptr))
+    sizes = np.bincount(groups)
+    is_inside = (origins == groups[arcs.indices]) & (arcs.data > 0)
+    n_inside = np.bincount(origins[is_inside], minlength=len(sizes))
+    is_small = (sizes > N_NEIGHBOURS / 2) & (sizes <= N_NEIGHBOURS)
+    return is_small & (n_inside > CLOSE_KNIT * sizes * (sizes - 1))
 
 
 def _louvain(graph: Any, resolution: float, context: Context) -> Ints:

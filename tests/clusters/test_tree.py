@@ -9,6 +9,7 @@ from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 
 import spikefast as sf
+from spikefast._clusters.communities import Communities
 from spikefast._clusters.neighbours import neighbourhoods
 from spikefast._clusters.tree import ward_tree
 from spikefast._runtime.context import Context
@@ -54,6 +55,16 @@ def test_a_type_too_rare_to_be_a_spike_is_found_with_its_markers():
     assert result.n_clusters == 4
     assert np.mean(truth[result.labels == rare] == 3) > 0.7
     assert np.count_nonzero(result.markers.cluster == rare) > 10
+
+
+def test_the_fringes_of_large_clouds_are_no_rare_types():
+    rng = np.random.default_rng(0)
+    n = 40_000
+    noise = rng.standard_normal((n, 21)) * rng.lognormal(0, 0.3, (n, 1))
+    points = 20 * np.eye(21)[np.arange(n) % 4] + noise
+    context = Context.of(0, 2, "fast")
+    with context.active():
+        assert Communities(points, np.arange(n), 1, context).choose_number() == 4
 
 
 @pytest.mark.parametrize(("n", "n_factors"), [(700, 1), (1500, 1), (1000, 3), (1000, 8)])
