@@ -60,8 +60,8 @@ def test_a_type_too_rare_to_be_a_spike_is_found_with_its_markers():
 def test_the_fringes_of_large_clouds_are_no_rare_types():
     rng = np.random.default_rng(0)
     n = 40_000
-    noise = rng.standard_normal((n, 21)) * rng.lognormal(0, 0.3, (n, 1))
-    points = 20 * np.eye(21)[np.arange(n) % 4] + noise
+    noise = rng.standard_normal((n, 40)) * rng.lognormal(0, 0.3, (n, 1))
+    points = 20 * np.eye(40)[np.arange(n) % 4] + noise
     context = Context.of(0, 2, "fast")
     with context.active():
         assert Communities(points, np.arange(n), 1, context).choose_number() == 4
