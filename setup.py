@@ -8,13 +8,13 @@ from setuptools import Extension, setup
 
 # gcc vectorises square roots only without errno, selections only without traps, and marked loops
 # only with -fopenmp-simd, which links no OpenMP runtime. None of these changes a result.
-FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd", "-g0"]
+FLAGS = ["-fno-math-errno", "-fno-trapping-math", "-fopenmp-simd", "-g0"]
 
 # `make sanitize` builds with bounds checks and the address and undefined-behaviour sanitizers.
 CHECKED = os.environ.get("SPIKEFAST_CHECKED") == "1"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
 if CHECKED:
-    FLAGS += ["-O1", "-g1", "-fno-wrapv", *SANITIZERS]
+    FLAGS += ["-g1", "-fno-wrapv", *SANITIZERS]
 
 
 def paths(folder: str, pattern: str) -> list[str]:
@@ -24,12 +24,15 @@ def paths(folder: str, pattern: str) -> list[str]:
 def extension(source: str) -> Extension:
     name = source.removesuffix(".pyx").replace("/", ".")
     vector_loops = paths("csrc", "*.c") if name.endswith("._simd") else []
+    level = "-O3"
+    if CHECKED:  # optimizing Cython's long output would cost more time than its tests save
+        level = "-O1" if vector_loops else "-O0"
     return Extension(
         name,
         [source, *vector_loops],
         include_dirs=["csrc"],
         depends=paths("csrc", "*.h"),
-        extra_compile_args=FLAGS,
+        extra_compile_args=[level, *FLAGS],
         extra_link_args=SANITIZERS,
     )
 
