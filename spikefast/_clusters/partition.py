@@ -141,7 +141,7 @@ class AtlasPartitioner(Partitioner):
     """The scores are those of `pca`, with spare components and those of rare types."""
 
     def choose_number(self) -> Choice:
-        communities = self._communities(self._all_scores, self.options.n_clusters or 1)
+        communities = self._all_communities
         n_clusters = (
             communities.choose_number() if self.scorer.count.n_spikes or self._n_rare else 1
         )
@@ -171,7 +171,7 @@ class AtlasPartitioner(Partitioner):
 
     @cached_property
     def _common_and_rare(self) -> tuple[Floats, Floats]:
-        common = self.scorer.leading(self._n_components, is_aligned=False)
+        common = self.scorer.leading(self._n_components)
         return common, self._rare_scores(self.scorer.operator, common)
 
     @property

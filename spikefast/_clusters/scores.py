@@ -61,8 +61,8 @@ class Scorer:
             scales = (scales > 0).astype(float)
         return operator.with_scales(scales if is_used is None else scales * is_used)
 
-    def leading(self, size: int, is_aligned: bool = True) -> Floats:
-        """About so many scores on all genes, from the decomposition that made the count."""
+    def leading(self, size: int) -> Floats:
+        """About so many unaligned scores on all genes, from the count's own decomposition."""
         decomposition = self.prepared.decomposition
         size = min(size, decomposition.max_rank)
         decomposition.eigenvalues(1, slack=1, n_steps=RESOLVING_STEPS)
@@ -71,8 +71,7 @@ class Scorer:
             weighted = vectors * np.sqrt(squares)
         else:
             weighted = self.operator.times(vectors, decomposition.float32)
-        scores = self._with_covariates(self.operator, weighted)
-        return self.aligned(scores) if is_aligned else scores
+        return self._with_covariates(self.operator, weighted)
 
     def rough(self, operator: Operator, size: int, is_aligned: bool = True) -> Floats:
         """About so many scores of a `restricted` operator, from a few steps of Lanczos."""
