@@ -1,14 +1,14 @@
-"""Where a gene lies: from a GTF file, or from a region that is written out."""
+"""Where a gene lies: from a GTF or GFF3 file, or from a region that is written out."""
 
-import codecs
 import gzip
 import io
 import os
 import re
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,10 +17,16 @@ import numpy as np
 from spikefast._runtime.arrays import Ints
 from spikefast._runtime.checks import LARGEST_SIZE
 from spikefast._runtime.text import some_of
+from spikefast.io._chromosomes import match_chromosome as match_chromosome
+from spikefast.io._features import NOT_FEATURES
+from spikefast.io._genes import Gene, Span, separate_copies
+from spikefast.io._gff3 import parse_gff3
+from spikefast.io._gtf import parse_gtf
 
-GENE_ID, GENE_NAME = (re.compile(rb'gene_%b "?([^";\r\n]+)' % key) for key in (b"id", b"name"))
-STRANDS = b"+", b"-", b"."
-VERSION = re.compile(r"(?<=\d)\.\d+$")  # as in ENSG00000136754.12, but not MSTRG.12
+# An id's number, version and GENCODE's count of mappings to GRCh37, as in ENSG00000141510.18_12.
+# The 12 of MSTRG.12 is no version.
+VERSIONED_ID = re.compile(r"((.*\d)\.\d+)(?:_\d+)?")
+GFF3_ATTRIBUTE = re.compile(rb'\s*[^\s";=]+=')
 REGION = re.compile(r"(.+):(\d[\d,]*)-(\d[\d,]*)(?::([-+]))?")
 
 
@@ -34,6 +40,10 @@ class Locus(NamedTuple):
     stretches: Ints
     """Sorted and apart: a gene's exons, or the one stretch of a region."""
     is_gene: bool = True
+    main_exons: Ints | None = None
+    """The sorted exons of the gene's main transcript, if it has a tagged one or only one."""
+    introns: Ints | None = None
+    """The distinct introns of all the gene's transcripts, sorted. A region has None."""
 
     def windows(self, intron_ends: int) -> Ints:
         """The stretches, with so many bases at each end of each gap between them."""
@@ -49,24 +59,22 @@ class Locus(NamedTuple):
 
 
 class Annotation:
-    """The genes of a GTF file."""
+    """The genes of a GTF or GFF3 file."""
 
-    def __init__(self, path: Path, genes: list[tuple[str, Locus]]) -> None:
-        """Each gene comes with its id."""
+    def __init__(self, path: Path, genes: list[Gene]) -> None:
         self.path, self._genes = path, genes
         self._by_name: dict[str, list[int]] = {}
-        for k, (gene_id, _) in enumerate(genes):
-            for name in {*self._names(k), VERSION.sub("", gene_id)}:
+        for k, gene in enumerate(genes):
+            for name in {*_names(gene), *_shorter_ids(gene.id), gene.alias} - {""}:
                 self._by_name.setdefault(name, []).append(k)
 
     def find(self, gene: str) -> Locus:
         """By name or id. An id's version may be missing here or in the file."""
         if not isinstance(gene, str):
             raise TypeError(f"gene must be one name or id, not {gene!r}")
-        bare = VERSION.sub("", gene)
-        found = self._by_name.get(gene) or [
-            k for k in self._by_name.get(bare, []) if self._genes[k][0] == bare
-        ]
+        found = self._called(gene)
+        for shorter in _shorter_ids(gene):
+            found = found or [other for other in self._called(shorter) if other.id == shorter]
         if not found:
             alike = [name for name in self._by_name if name.lower() == gene.lower()]
             hint = f". Did you mean {alike[0]!r}?" if alike else ""
@@ -74,31 +82,76 @@ class Annotation:
         if len(found) > 1:
             raise ValueError(
                 f"{gene!r} is ambiguous: {len(found)} genes in {self.path} have that name. "
-                f"Give one of {some_of([self._own_name(k) for k in found])}"
+                f"Give one of {some_of([self._own_name(other) for other in found])}"
             )
-        return self._locus(found[0])
+        return _locus(found[0], self._own_name(found[0]))
 
     def every_gene(self) -> list[Locus]:
         """In the file's order, each under a name that is its alone."""
-        return [self._locus(k) for k in range(len(self._genes))]
+        return [_locus(gene, self._own_name(gene)) for gene in self._genes]
 
-    def _locus(self, k: int) -> Locus:
-        return self._genes[k][1]._replace(name=self._own_name(k))
+    def _called(self, name: str) -> list[Gene]:
+        """RefSeq's HLA-A has its name as its id, and goes before HLA-A_1 on another haplotype."""
+        genes = [self._genes[k] for k in self._by_name.get(name, [])]
+        return [gene for gene in genes if gene.id == gene.name == name] or genes
 
-    def _names(self, k: int) -> tuple[str, str, str]:
-        """Some files give one id to the copies of a gene, which only the last name tells apart."""
-        gene_id, locus = self._genes[k]
-        return locus.name, gene_id, f"{gene_id}@{locus.chromosome}{locus.strand}"
+    def _own_name(self, gene: Gene) -> str:
+        *short_names, full_name = _names(gene)
+        for name in short_names:
+            called = self._called(name)
+            if len(called) == 1 and called[0] is gene:
+                return name
+        return full_name
 
-    def _own_name(self, k: int) -> str:
-        return min(self._names(k), key=lambda name: len(self._by_name[name]))
+
+def _names(gene: Gene) -> list[str]:
+    """Some files give one id to the copies of a gene, which only their places tell apart."""
+    placed = f"{gene.id}@{gene.chromosome}"
+    return [gene.name, gene.id, placed + gene.strand, f"{placed}:{gene.start() + 1}{gene.strand}"]
+
+
+def _shorter_ids(gene_id: str) -> tuple[str, ...]:
+    """ENSG01.18 and ENSG01, for ENSG01.18_12."""
+    found = VERSIONED_ID.fullmatch(gene_id)
+    return found.groups() if found else ()
+
+
+def _locus(gene: Gene, name: str) -> Locus:
+    exons: set[Span] = set()
+    introns: set[Span] = set()
+    for transcript in gene.transcripts:
+        own_exons = transcript.exons()
+        exons.update(own_exons)
+        introns.update(_gaps(own_exons))
+    main = gene.main_transcript()
+    return Locus(
+        name,
+        gene.chromosome,
+        gene.strand,
+        _union(_sorted_rows(exons)),
+        main_exons=None if main is None else _union(_sorted_rows(main.exons())),
+        introns=_sorted_rows(introns),
+    )
+
+
+def _gaps(exons: list[Span]) -> Iterator[Span]:
+    """Between sorted exons, which may overlap or touch."""
+    reach = exons[0][1]
+    for start, stop in exons:
+        if start > reach:
+            yield reach, start
+        reach = max(reach, stop)
+
+
+def _sorted_rows(spans: Iterable[Span]) -> Ints:
+    return np.array(sorted(spans), np.int64).reshape(-1, 2)
 
 
 def read_annotation(path: str | os.PathLike[str]) -> Annotation:
     """The last file read is remembered until it changes, so a loop over genes parses it once."""
     path = Path(path).absolute()
     stat = path.stat()
-    return _read_gtf(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns))
+    return _read_file(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns))
 
 
 def parse_region(text: str) -> Locus:
@@ -113,20 +166,8 @@ def parse_region(text: str) -> Locus:
     )
 
 
-def match_chromosome(name: str, known: Iterable[str]) -> str:
-    """The name by which a file knows this chromosome."""
-    known, bare = list(known), name.removeprefix("chr")
-    spellings = ["chrM", "MT", "M", "chrMT"] if bare in ("M", "MT") else [bare, f"chr{bare}"]
-    for spelling in name, *spellings:
-        if spelling in known:
-            return spelling
-    raise ValueError(
-        f"the chromosome names do not match: it has no {name!r}, but {some_of(known, most=5)}"
-    )
-
-
 @lru_cache(maxsize=1)
-def _read_gtf(path: Path, stamp: object) -> Annotation:
+def _read_file(path: Path, stamp: object) -> Annotation:
     try:
         with path.open("rb") as file:
             is_gzip = file.peek(2).startswith(b"\x1f\x8b")
@@ -139,40 +180,20 @@ def _read_gtf(path: Path, stamp: object) -> Annotation:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _parse_genes(lines: Iterable[bytes]) -> list[tuple[str, Locus]]:
-    exons: dict[tuple[bytes, ...], set[tuple[int, int]]] = defaultdict(set)
-    names: dict[tuple[bytes, ...], bytes] = {}
-    for number, line in enumerate(lines, 1):
-        cells = line.removeprefix(codecs.BOM_UTF8).split(b"\t", 8)
-        if len(cells) == 9 and cells[2].lower() != b"exon" and line.endswith(b"\n"):
-            continue
-        if not line.strip() or cells[0].startswith((b"#", b"track ", b"browser ")):
-            continue
-        try:
-            chromosome, _, kind, first, last, _, strand, _, attributes = cells
-            if b"\r" in attributes.rstrip() or attributes.count(b'"') % 2:
-                raise ValueError
-            if kind.lower() != b"exon":
-                continue
-            start, stop, gene_id = int(first) - 1, int(last), GENE_ID.search(attributes)
-            if not (gene_id and 0 <= start < stop <= LARGEST_SIZE and strand in STRANDS):
-                raise ValueError
-        except ValueError:
-            raise ValueError(
-                f"line {number:,} is not a whole line of a GTF file. That is UTF-8 text with nine "
-                "columns between tabs, a start from 1 up to its end, the strand +, - or ., and a "
-                'gene_id "in quotes". If the file is GFF3, convert it with gffread -T'
-            ) from None
-        key = gene_id[1], chromosome, strand
-        exons[key].add((start, stop))
-        if key not in names and (name := GENE_NAME.search(attributes)):
-            names[key] = name[1]
-    if not exons:
-        raise ValueError("it has no exon lines, so it is not a GTF annotation")
-    genes = []
-    for gene, pairs in exons.items():
-        label, own_id, *place = (text.decode() for text in (names.get(gene, gene[0]), *gene))
-        genes.append((own_id, Locus(label, place[0], place[1], _union(np.array(sorted(pairs))))))
+def _parse_genes(lines: Iterator[bytes]) -> list[Gene]:
+    """The first attributes tell the format, since both formats are found under the name .gff."""
+    head, is_gff3 = [], False
+    for line in lines:
+        head.append(line)
+        attributes = line.split(b"\t", 8)[-1].strip()
+        is_comment = line.removeprefix(BOM_UTF8).startswith(NOT_FEATURES)
+        if not is_comment and attributes not in (b"", b"."):
+            is_gff3 = bool(GFF3_ATTRIBUTE.match(attributes))
+            break
+    parse = parse_gff3 if is_gff3 else parse_gtf
+    genes = [copy for gene in parse(chain(head, lines)) for copy in separate_copies(gene)]
+    if not genes:
+        raise ValueError("it has no exon lines in any gene, so it is not a GTF or GFF3 annotation")
     return genes
 
 

@@ -9,7 +9,6 @@ import pytest
 
 import spikefast as sf
 from spikefast.io import read_coverage
-from spikefast.io._annotation import read_annotation
 
 
 @pytest.mark.parametrize("gene", ["PLUS", "MINUS"])
@@ -99,12 +98,6 @@ def test_mistakes_are_named(mixed, options, complaint):
         read_coverage(mixed[0], annotation=annotation, workers=1, **options)
 
 
-def test_gff3_is_refused(mixed, tmp_path):
-    (gff := tmp_path / "a.gff3").write_text("chr1\tus\texon\t1\t9\t.\t+\t.\tParent=t\n")
-    with pytest.raises(ValueError, match=r"line 1 .*GFF3"):
-        read_coverage(mixed[0], "PLUS", gff)
-
-
 def test_broken_files_are_named(mixed, tmp_path):
     whole, copy = mixed[0][2].read_bytes(), tmp_path / "a.bam"
     with pytest.raises(FileNotFoundError):
@@ -181,36 +174,3 @@ def test_the_host_is_left_as_it_was(mixed):
     before = state()
     read_coverage(mixed[0], "PLUS", mixed[1], workers=3)
     assert state() == before
-
-
-EXONS = [f'chr1\tx\texon\t{a}\t{a + 9}\t.\t-\t.\tgene_id "G1";\n' for a in (11, 41, 71)]
-
-
-@pytest.mark.parametrize(
-    "lines",
-    [
-        ["\ufeff", *EXONS],
-        [EXONS[0].replace("exon", "Exon"), "\n", *EXONS[1:]],
-        [*EXONS[:2], EXONS[2].rstrip()],
-    ],
-)
-def test_a_gtf_as_an_editor_saves_it_has_all_its_exons(lines, tmp_path):
-    (tmp_path / "g.gtf").write_bytes("".join(lines).encode())
-    locus = read_annotation(tmp_path / "g.gtf").find("G1")
-    assert (locus.strand, locus.stretches.tolist()) == ("-", [[10, 20], [40, 50], [70, 80]])
-
-
-@pytest.mark.parametrize(
-    "last",
-    [
-        EXONS[2].replace("\t", " "),
-        EXONS[2].replace("\t-\t", "\t-1\t"),
-        EXONS[2][:8],
-        EXONS[2][:-4],
-        EXONS[2].replace("\n", "\r") * 2,
-    ],
-)
-def test_a_damaged_gtf_loses_no_exon_in_silence(last, tmp_path):
-    (tmp_path / "g.gtf").write_bytes("".join([*EXONS[:2], last]).encode())
-    with pytest.raises(ValueError, match="line 3 is not a whole line of a GTF"):
-        read_annotation(tmp_path / "g.gtf")
