@@ -4,6 +4,8 @@ import re
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import itemgetter
 
 Span = tuple[int, int]
 """A start and a stop, 0-based and half-open."""
@@ -31,7 +33,7 @@ class Transcript:
     """The place of its best tag in MAIN_TAGS."""
     spans: tuple[Span, ...] = ()
     """Of the transcript's own lines, if the file has any."""
-    edges: "array[int]" = field(default_factory=lambda: array("q"))
+    edges: "array[int]" = field(default_factory=partial(array, "q"))
     """Each exon's start and stop in turn. As tuples, a genome's exons take eight times the room."""
     first_exons: tuple[Span, ...] = ()
     """Those with the number 1."""
@@ -116,8 +118,9 @@ def _overlapping_groups(transcripts: list[Transcript]) -> list[list[Transcript]]
     """Introns count towards an overlap, so that no intron, however long, parts a gene."""
     groups: list[list[Transcript]] = []
     reach = -1
-    for transcript in sorted(transcripts, key=lambda transcript: min(transcript.edges)):
-        if min(transcript.edges) >= reach:
+    starts = [min(transcript.edges) for transcript in transcripts]
+    for start, transcript in sorted(zip(starts, transcripts, strict=True), key=itemgetter(0)):
+        if start >= reach:
             groups.append([])
         groups[-1].append(transcript)
         reach = max(reach, max(transcript.edges))
