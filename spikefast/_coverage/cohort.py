@@ -15,7 +15,7 @@ The leading principal components of the log ratios are the shapes that many samp
 import numpy as np
 
 from spikefast._coverage.robust import HUBER_CUT, huber_scale, row_medians
-from spikefast._coverage.windows import Bins
+from spikefast._coverage.windows import Bins, cut_evenly
 from spikefast._data.inputs import as_dataset
 from spikefast._data.transformed import Transformed
 from spikefast._linalg.decomposition import Decomposition
@@ -23,7 +23,6 @@ from spikefast._linalg.operator import Operator
 from spikefast._linalg.spectrum import Spectrum
 from spikefast._runtime.arrays import Floats, Mask
 from spikefast._runtime.context import Context
-from spikefast._runtime.threads import spans
 from spikefast._spikes.driver import count_spectrum
 from spikefast._spikes.options import CountOptions
 
@@ -33,6 +32,7 @@ PSEUDOCOUNT = 15.0
 # An intron's pseudocount gains this share of the sample's depth. It is so judged against the
 # transcripts, or else a rise from 2% to 6% would be threefold.
 INTRON_SHARE = 0.2
+RARELY_USED = 0.1  # of the well-covered depth: an exon that is lower is judged as an intron is
 CURVE_FLOOR = 1e-6  # added to the curve, so that a bin with no reads can be divided by it
 WELL_COVERED = 0.5  # of the curve's mean: lower bins, such as unused exons, give noisy ratios
 LOWEST_LEVEL = 0.25  # of the mean depth: the median ratio is 0 if most of a gene is lost
@@ -61,19 +61,23 @@ class Cohort:
     """
 
     def __init__(self, depths: Floats, bins: Bins, context: Context) -> None:
+        self.depths = depths
         self.bins = bins
         self.context = context
-        exonic, intronic = bins.exonic, bins.intronic
+        exonic = bins.exonic
 
         mean_depths = depths[exonic].mean(axis=0)
         rough_curve = _median_curve(depths, mean_depths)
         trend = _degradation_trend(depths[exonic], np.outer(rough_curve[exonic], mean_depths), bins)
+        self._trend = trend
         detrended = depths / trend
         curve = _median_curve(detrended, mean_depths)
         self.curve, self.levels = _curve_and_levels(detrended, curve, mean_depths, bins)
 
+        is_unused = self.curve < RARELY_USED
+        is_unused[bins.intronic] = True
         self._pseudocounts = np.full(depths.shape, PSEUDOCOUNT)
-        self._pseudocounts[intronic] += INTRON_SHARE * self.levels * trend[intronic]
+        self._pseudocounts[is_unused] += INTRON_SHARE * self.levels * trend[is_unused]
         self._shifted_expected = np.outer(self.curve, self.levels) * trend + self._pseudocounts
         self.log_ratios = np.log((depths + self._pseudocounts) / self._shifted_expected)
 
@@ -87,6 +91,10 @@ class Cohort:
     def expected_depths(self, sample: int) -> Floats:
         """One sample's curve x level x trend."""
         return self._shifted_expected[:, sample] - self._pseudocounts[:, sample]
+
+    def transcript_depths(self, sample: int) -> Floats:
+        """One sample's level x trend: the depth of a bin that all its transcripts had."""
+        return self.levels[sample] * self._trend[:, sample]
 
     def components(self, is_ordinary: Mask, count: int | None) -> Floats:
         """Bins x components: the loadings of an uncentred PCA of the ordinary samples.
@@ -161,17 +169,17 @@ def _degradation_trend(observed: Floats, expected: Floats, bins: Bins) -> Floats
     Degradation can be so strong that, behind a pseudocount, it has another shape at each depth.
     So it is fitted first, as a factor, and is not left to the components.
     """
-    blocks = spans(bins.n_exonic, bins.n_exonic // N_TREND_BLOCKS)
-    starts = [block.start for block in blocks]
-    sizes = np.diff(starts, append=bins.n_exonic)
+    whole = np.array([[0, bins.n_exonic]])
+    _, starts, stops = cut_evenly(whole, max(bins.n_exonic // N_TREND_BLOCKS, 1))
+    sizes = stops - starts
     observed_sums = np.add.reduceat(observed, starts) + PSEUDOCOUNT
     expected_sums = np.add.reduceat(expected, starts) + PSEUDOCOUNT
     log_ratios = np.log(observed_sums / expected_sums)
     positions = np.add.reduceat(bins.transcript_positions[bins.exonic], starts) / sizes
 
-    # A block counts by its reads, up to those of an average block. The first sample's weights
-    # serve for all, since the expected depths are multiples of one curve.
-    reads = expected_sums[:, 0]
+    # A block counts by its reads, up to those of an average block. One set of weights
+    # serves for all, since the expected depths are multiples of one curve.
+    reads = expected_sums.mean(axis=1)
     weights = np.minimum(reads, reads.mean())
     centre = np.average(positions, weights=weights)
     offsets = positions - centre

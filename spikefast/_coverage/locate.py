@@ -1,39 +1,36 @@
-"""Where a flagged sample's change lies, and how large it is."""
-
-from typing import NamedTuple
+"""Where a change in one sample's coverage lies, how large it is, and of what kind."""
 
 import numpy as np
 
-from spikefast._coverage.cohort import Cohort
+from spikefast._coverage import change
+from spikefast._coverage.change import HALF_READ, Change
+from spikefast._coverage.cohort import RARELY_USED, Cohort
+from spikefast._coverage.gene import Gene, overlap
 from spikefast._coverage.scan import Scan
-from spikefast._coverage.windows import Windows
-from spikefast._runtime.arrays import Floats, Ints
+from spikefast._coverage.windows import EXON_BIN, Windows
+from spikefast._runtime.arrays import Floats, Ints, Mask
 
 # Of neighbouring bins. It is less than the noise has, so that the level counts beside the edges.
 REFIT_CORRELATION = 0.7
 EDGE_SHIFTS = (-1, 0, 1)  # in bins: a change that starts inside a bin may be put on either side
-HALF_READ = 0.5  # keeps a fold change finite where there are no reads
-
-
-class Change(NamedTuple):
-    """A run of one sample's columns, and the log2 of its observed over its expected depth."""
-
-    start: int
-    stop: int
-    log2_fold: float
+SMALLEST_FOLD = 1.25  # a smaller change, before the shapes are taken out, was made by their fit
 
 
 def locate_change(
-    cohort: Cohort, windows: Windows, scan: Scan, sample: int, depths: Floats
-) -> Change:
-    """The change behind a sample's score. `depths` are that sample's, in bins."""
+    gene: Gene, cohort: Cohort, windows: Windows, scan: Scan, sample: int
+) -> Change | None:
+    """The change behind the score of a sample of the cohort, unless it is slight."""
     bins = cohort.bins
-    start, stop = scan.best_windows[sample]
+    scanned = start, stop = scan.best_windows[sample]
+    candidates = [scanned]
     if start < bins.n_exonic:
-        candidates = _windows_sharing_an_edge(windows.every, start, stop, bins.n_exonic)
-        start, stop = _best_refit(cohort, candidates, sample, scan.weights[:, sample])
-    log2_fold = _log2_fold(cohort, sample, depths, start, stop)
-    return Change(int(bins.starts[start]), int(bins.stops[stop - 1]), log2_fold)
+        neighbours = _windows_sharing_an_edge(windows.every, start, stop, bins.n_exonic)
+        candidates.insert(0, _best_refit(cohort, neighbours, sample, scan.weights[:, sample]))
+    for start, stop in candidates:
+        found = _measure(gene, cohort, sample, *_changed_end(cohort, sample, start, stop))
+        if abs(found.log2_fold) >= np.log2(SMALLEST_FOLD):
+            return found
+    return None
 
 
 def _windows_sharing_an_edge(windows: Ints, start: int, stop: int, n_exonic: int) -> Ints:
@@ -45,7 +42,7 @@ def _windows_sharing_an_edge(windows: Ints, start: int, stop: int, n_exonic: int
     return windows[shares_an_edge & is_exonic]
 
 
-def _best_refit(cohort: Cohort, candidates: Ints, sample: int, weights: Floats) -> tuple[int, int]:
+def _best_refit(cohort: Cohort, candidates: Ints, sample: int, weights: Floats) -> Ints:
     """The candidate window whose step, beside a straight line, best fits the sample's log ratios.
 
     One edge of the scan's window is sure, but the trend and the components may have taken up the
@@ -66,36 +63,93 @@ def _best_refit(cohort: Cohort, candidates: Ints, sample: int, weights: Floats) 
     response = without_line(cohort.log_ratios[:end, [sample]])[:, 0]
     predictors = without_line(steps.astype(float))
     z = response @ predictors / np.linalg.norm(predictors, axis=0)
-    best = abs(z).argmax()
-    start, stop = candidates[best]
-
-    # A high head is a low tail, as depth is unknown. Reads are more often lost than gained.
-    is_gain = z[best] > 0
-    if is_gain and start == 0:
-        return stop, end
-    if is_gain and stop == end:
-        return 0, start
-    return start, stop
+    return candidates[abs(z).argmax()]
 
 
 def _whiten(columns: Floats, weights: Floats) -> Floats:
     """Weight the bins, and take from each the part that the one before it predicts."""
     whitened = columns * weights[:, None]
     whitened[1:] -= REFIT_CORRELATION * whitened[:-1]
+    whitened[0] *= np.sqrt(1 - REFIT_CORRELATION**2)
     return whitened
 
 
-def _log2_fold(cohort: Cohort, sample: int, depths: Floats, start: int, stop: int) -> float:
-    """log2(observed / expected) in these bins, at the depth that the other exonic bins show."""
-    n_exonic = cohort.bins.n_exonic
-    if start == 0 or stop == n_exonic:  # the trend may be a part of the change, so it is left out
+def _changed_end(cohort: Cohort, sample: int, start: int, stop: int) -> tuple[int, int]:
+    """A high head is also a low tail, as the sample's depth is unknown. Choose between the two.
+
+    Reads are more often lost than gained. But an end that is off in most samples was switched on.
+    """
+    end = cohort.bins.n_exonic
+    if start > 0 and stop != end:
+        return start, stop
+    cut = stop if start == 0 else start
+    depths, curve = cohort.depths[:end, sample], cohort.curve[:end]
+    low, high = sorted(
+        [slice(0, cut), slice(cut, end)], key=lambda part: depths[part].sum() / curve[part].sum()
+    )
+    changed = high if curve[high].max() < RARELY_USED else low
+    return changed.start, changed.stop
+
+
+def _measure(gene: Gene, cohort: Cohort, sample: int, start: int, stop: int) -> Change:
+    """The change in a run of bins, at the depth that the other exonic bins show."""
+    bins = cohort.bins
+    depths = cohort.depths[:, sample]
+    if start == 0 or stop == bins.n_exonic:  # the trend may be a part of the change
         expected = cohort.curve * cohort.levels[sample]
     else:
         expected = cohort.expected_depths(sample)
     index = np.arange(len(depths))
     is_inside = (index >= start) & (index < stop)
-    is_outside = ~is_inside & (index < n_exonic)
-    level = (depths[is_outside].mean() + HALF_READ) / (expected[is_outside].mean() + HALF_READ)
-    observed_inside = depths[is_inside].mean() + HALF_READ
-    expected_inside = level * expected[is_inside].mean() + HALF_READ
-    return float(np.log2(observed_inside / expected_inside))
+    is_outside = ~is_inside & (index < bins.n_exonic)
+    scale = (depths[is_outside].mean() + HALF_READ) / (expected[is_outside].mean() + HALF_READ)
+    expected = scale * expected
+
+    kind, first, last = _classify(gene, cohort, depths - expected, is_inside)
+    if kind == change.KEPT_INTRON:
+        is_inside = (bins.starts < last) & (bins.stops > first)
+    observed_depth, expected_depth = depths[is_inside].mean(), expected[is_inside].mean()
+    if observed_depth < expected_depth:
+        transcripts = expected_depth
+    else:
+        transcripts = max(observed_depth, scale * cohort.transcript_depths(sample)[is_inside].mean())
+    return Change(
+        kind=kind,
+        evidence="coverage",
+        start=first,
+        stop=last,
+        log2_fold=change.log2_fold(observed_depth, expected_depth),
+        observed=observed_depth,
+        expected=expected_depth,
+        share=abs(observed_depth - expected_depth) / transcripts,
+    )
+
+
+def _classify(gene: Gene, cohort: Cohort, excess: Floats, is_inside: Mask) -> tuple[str, int, int]:
+    """The kind of a change in some bins, and its stretch. `excess` is over the expected depth."""
+    bins = cohort.bins
+    start, stop = int(bins.starts[is_inside].min()), int(bins.stops[is_inside].max())
+    height = excess[is_inside].mean()
+    exons = gene.main_exons
+    if exons is None or gene.exons is None:
+        return change.GAIN if height > 0 else change.LOSS, start, stop
+
+    if height < 0:
+        inner = np.concatenate([exons[1:-1], gene.exons[1:-1]])
+        misses = abs(inner - [start, stop]).min(axis=0, initial=stop - start)
+        is_whole = (misses <= EXON_BIN).all()
+        return change.SKIPPED_EXON if is_whole else change.LOSS, start, stop
+
+    introns = np.column_stack([exons[:-1, 1], exons[1:, 0]])
+    overlaps = overlap(introns, start, stop)
+    if 2 * overlaps.max(initial=0) <= stop - start:
+        return change.GAIN, start, stop
+    first, last = introns[overlaps.argmax()].tolist()
+    within = np.flatnonzero((bins.starts < last) & (bins.stops > first))
+    ends = within[[bins.starts[within].argmin(), bins.starts[within].argmax()]]
+    is_raised = excess[ends] > height / 3
+    if is_raised.all():
+        return change.KEPT_INTRON, first, last
+    if is_raised.any() or overlap(gene.exons, start, stop).any():
+        return change.GAIN, start, stop
+    return change.PSEUDO_EXON, start, stop

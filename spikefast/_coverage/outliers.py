@@ -1,60 +1,50 @@
-"""`shape_outliers`: the samples whose coverage of one gene has a stretch too high or too low.
+"""`shape_outliers`: the samples whose reads of one gene show a change in its transcripts.
 
 The steps, and their modules:
 
-1. `windows`: average the depths in bins, and list the runs of bins to test.
-2. `cohort`: fit what each sample should look like, and the shapes that many samples share.
-3. `scan`: score each sample by its worst window, and set the threshold.
-4. `locate`: find where each flagged sample's change lies, and its size.
-5. `result`: name those places.
+1. `gene`: check the input.
+2. `windows`: average the depths in bins, and list the runs of bins to test.
+3. `cohort`: fit what each sample should look like, and the shapes that many samples share.
+4. `scan`: score each sample by its worst window, and `locate` the change behind a high score.
+5. `junctions`: score each sample by its least likely junction, and `splicing` says what it means.
+6. Here the two kinds of evidence become one score, and `result` lists the flagged samples.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import special
 
-from spikefast._coverage.cohort import Cohort
-from spikefast._coverage.locate import Change, locate_change
+from spikefast._coverage.change import Change
+from spikefast._coverage.cohort import WELL_COVERED, Cohort
+from spikefast._coverage.gene import FEWEST_SAMPLES, Gene
+from spikefast._coverage.junctions import compare_junctions
+from spikefast._coverage.locate import locate_change
 from spikefast._coverage.result import ShapeOutliers, outlier_table
-from spikefast._coverage.scan import scan_cohort
-from spikefast._coverage.windows import FEWEST_POSITIONS, Bins, Windows, checked_exons
-from spikefast._data.inputs import as_dataset
-from spikefast._runtime.arrays import Floats, Ints, Mask, frozen
-from spikefast._runtime.checks import check_between, check_count, check_dense_size
+from spikefast._coverage.scan import scan_cohort, smallest_rises
+from spikefast._coverage.splicing import describe_junction
+from spikefast._coverage.windows import EXON_BIN, INTRON_BIN, WINDOW_LENGTHS, Bins, Windows
+from spikefast._runtime.arrays import Floats, Mask, frozen
+from spikefast._runtime.checks import check_between, check_count
 from spikefast._runtime.context import Backend, Context
 from spikefast._runtime.streams import Seed
 from spikefast._runtime.text import some_of
 
-FEWEST_SAMPLES = 5  # the median of so many is still an ordinary sample's if two have a change
 FEWEST_READS = 5.0  # with fewer, losing them all is less than the smallest change
-MOST_READS = 1e12  # far over any real depth, and far under what would overflow when squared
+LONGEST_STACK = 200  # bases: identical reads pile up over no more than their own length
 # Samples that score high in a first scan are left out of the PCA:
 MOST_LEFT_OUT = 0.25  # at most this share of them, since a commoner change is a shared shape,
 HIGH_SCORE = 5.0  # and only over this score, which would about be flagged
 
 
-class _Gene(NamedTuple):
-    """The checked input. What was not given is None."""
+class _Evidence(NamedTuple):
+    """What the coverage or the junctions show. Samples are numbered as in the input."""
 
-    depths: NDArray[Any]
-    """Samples x positions, in an array of our own."""
-    exons: Ints | None
-    samples: tuple[Any, ...]
-    positions: Any
-    name: str | None
-    chromosome: str | None
-
-
-class _Findings(NamedTuple):
-    """The outcome of the test. Samples are numbered as in the input."""
-
-    scores: Floats
-    pvalues: Floats
-    threshold: float
-    n_components: int
+    log_expected: Floats
+    """For each sample: the log of how many tests in the gene would be as strong by chance."""
+    n_tests: int
     changes: dict[int, Change]
-    """Of each flagged sample, strongest first."""
+    """Of each sample for which that number is under 1."""
 
 
 def shape_outliers(
@@ -70,7 +60,8 @@ def shape_outliers(
     """Find the samples in which an exon is skipped, an intron kept, or a stretch of a gene lost.
 
     Depth and the shapes that many samples share, such as degradation, are taken out. What remains
-    is scanned for a stretch that is too high or too low.
+    is scanned for a stretch that is too high or too low. A gene from BAM or CRAM files also has
+    the reads at each of its junctions compared with the cohort's.
 
     Parameters
     ----------
@@ -97,135 +88,104 @@ def shape_outliers(
     Choi, Jo, Zhao, Hoadley, Newman, Holt, Hayward, Love, Marron and Hayes (2021). SCISSOR: a
     framework for identifying structural changes in RNA transcripts. Nature Communications 12, 286.
 
+    Scheller, Lutz, Mertes, Yépez and Gagneur (2023). Improved detection of aberrant splicing with
+    FRASER 2.0 and the intron Jaccard index. American Journal of Human Genetics 110, 2056.
+
     Examples
     --------
     >>> import spikefast as sf
     >>> depths, exons = sf.simulate.gene_coverage(40, rng=0)
     >>> depths[7, slice(*exons[3])] //= 5
     >>> found = sf.shape_outliers(depths, exons).outliers
-    >>> found.sample.tolist(), found.feature.tolist()
-    ([7], ['exon 4'])
+    >>> found.sample.tolist(), found.kind.tolist(), found.feature.tolist()
+    ([7], ['skipped exon'], ['exon 4'])
     """
     context = Context.of(rng, workers, backend)
     alpha = check_between("alpha", alpha, 0, 1)
-    gene = _checked_gene(data, exons, context)
-    n_samples, n_positions = gene.depths.shape
+    gene = Gene(data, exons, context)
+    n_samples = len(gene.samples)
     if n_components is not None:
         n_components = check_count("n_components", n_components, least=0, most=n_samples // 2)
+    settings = {"exons": None, "alpha": alpha, "n_components": n_components, **context.settings}
+    if exons is not None and gene.exon_columns is not None:  # a gene's own exons stay with it
+        settings["exons"] = gene.exon_columns.tolist()
 
-    one_exon = np.array([[0, n_positions]])
-    bins = Bins(one_exon if gene.exons is None else gene.exons, n_positions)
-    binned = bins.mean_depths(gene.depths)
-    is_deep = _has_enough_reads(binned[bins.exonic])
-    too_shallow = np.flatnonzero(~is_deep)
+    bins = Bins(gene)
+    levels = _levels(bins)
+    is_deep = levels > FEWEST_READS
+    evidence, n_shapes = [], 0
+    with context.active():
+        if np.count_nonzero(is_deep) >= FEWEST_SAMPLES:
+            if gene.introns is not None:
+                bins.add_islands(gene.introns, np.where(is_deep, smallest_rises(levels), np.inf))
+            from_coverage, n_shapes = _scan_coverage(gene, bins, is_deep, n_components, context)
+            evidence.append(from_coverage)
+        # A sample whose transcripts have decayed may still have a few reads at its junctions.
+        if len(gene.gaps) and np.count_nonzero(is_deep) >= FEWEST_SAMPLES - 1:
+            evidence.append(_weigh_junctions(gene))
+        scores, pvalues, threshold = _combine(evidence, n_samples, alpha)
+
+    flagged = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > threshold)]
+    changes = {int(sample): _best_account(evidence, sample) for sample in flagged}
+    is_tested = is_deep & bool(evidence)
+    is_tested[flagged] = True
+    too_shallow = np.flatnonzero(~is_deep & ~is_tested)
 
     notes = []
     if len(too_shallow):
         notes.append(f"Too few reads to test: {some_of([gene.samples[i] for i in too_shallow])}.")
-    if np.count_nonzero(is_deep) >= FEWEST_SAMPLES:
-        with context.active():
-            found = _test_samples(binned, is_deep, bins, alpha, n_components, context)
-    else:
-        found = _Findings(
-            scores=np.zeros(n_samples),
-            pvalues=np.ones(n_samples),
-            threshold=np.inf,
-            n_components=0,
-            changes={},
-        )
+    if not evidence:
         notes.append(
-            f"Nothing was tested, since fewer than {FEWEST_SAMPLES} samples have enough reads. "
-            "Depths must be in reads, and not logged or scaled to a million."
+            f"Nothing was tested, since fewer than {FEWEST_SAMPLES} samples have enough reads."
         )
-
-    settings = {"exons": None, "alpha": alpha, "n_components": n_components, **context.settings}
-    if exons is not None and gene.exons is not None:  # a gene's own exons stay with the gene
-        settings["exons"] = gene.exons.tolist()
     return ShapeOutliers(
-        outliers=outlier_table(
-            found.changes, found.scores, found.pvalues, gene.samples, gene.exons, gene.positions
-        ),
-        scores=frozen(found.scores),
-        threshold=found.threshold,
-        n_components=found.n_components,
+        outliers=outlier_table(gene, changes, scores, pvalues),
+        scores=frozen(scores),
+        threshold=threshold,
+        n_components=n_shapes,
+        n_tested=int(np.count_nonzero(is_tested)),
         too_shallow=frozen(too_shallow),
-        samples=gene.samples,
         notes=tuple(notes),
-        depths=frozen(gene.depths),
-        exons=gene.exons,
-        gene=gene.name,
-        chromosome=gene.chromosome,
         settings=settings,
+        _gene=gene,
     )
 
 
-def _checked_gene(data: Any, exons: Any, context: Context) -> _Gene:
-    """Check a gene from `io.read_coverage`, or a matrix of depths, and the exons."""
-    coverage = data if hasattr(data, "exons") and hasattr(data, "depths") else None
-    matrix = as_dataset(data if coverage is None else coverage.depths, context, FEWEST_SAMPLES)
-    n, d = check_dense_size(*matrix.shape)
-    if d < FEWEST_POSITIONS:
-        raise ValueError(f"a gene needs {FEWEST_POSITIONS} positions (columns), but this has {d}")
-    depths = matrix.rows(np.arange(n))
-    if not 0 <= depths.min() <= depths.max() <= MOST_READS:
-        matrix.refuse_non_finite()
-        raise ValueError(
-            f"depths are numbers of reads, from 0 to {MOST_READS:g}, but these run from "
-            f"{depths.min():g} to {depths.max():g}. Pass them without a logarithm or centring"
-        )
+def _levels(bins: Bins) -> Floats:
+    """Each sample's depth, by a measure that neither stacks of reads nor a lost end moves much.
 
-    if exons is None and coverage is not None:
-        exons = coverage.exons
-    if exons is not None:
-        exons = frozen(checked_exons(exons, d))
-    names = matrix.sample_names if coverage is None else coverage.samples
-    return _Gene(
-        depths=depths,
-        exons=exons,
-        samples=tuple(range(n) if names is None else names),
-        positions=getattr(coverage, "positions", None),
-        name=getattr(coverage, "gene", None),
-        chromosome=getattr(coverage, "chromosome", None),
-    )
-
-
-def _has_enough_reads(exonic_depths: Floats) -> Mask:
-    """Whether each sample's typical read lies at a depth over `FEWEST_READS`.
-
-    That depth is sum(x^2) / sum(x) over the bins. Unlike the mean, unused exons do not lower it.
+    It is the upper quartile over the bins that the cohort covers well. Under that, the gene must
+    be as deep over more than one stack, unless it is too short to tell.
     """
-    sums_of_squares = np.einsum("ij,ij->j", exonic_depths, exonic_depths)
-    return sums_of_squares > FEWEST_READS * exonic_depths.sum(axis=0)
+    depths = bins.depths[bins.exonic]
+    curve = np.sqrt(depths).mean(axis=1) ** 2  # the roots keep one deep sample from deciding it
+    covered = depths[curve >= WELL_COVERED * curve.mean()]
+    n_deepest = max(len(covered) // 4, min(LONGEST_STACK // EXON_BIN, len(covered) * 3 // 4))
+    return np.sort(covered.T, axis=1)[:, -1 - n_deepest]
 
 
-def _test_samples(
-    binned: Floats,
-    is_deep: Mask,
-    bins: Bins,
-    alpha: float,
-    n_components: int | None,
-    context: Context,
-) -> _Findings:
-    """Score and flag the deep samples. The others get a score of 0 and a p-value of 1."""
+def _scan_coverage(
+    gene: Gene, bins: Bins, is_deep: Mask, n_components: int | None, context: Context
+) -> tuple[_Evidence, int]:
+    """The evidence of the deep samples' coverage, and the number of shared shapes."""
     tested = np.flatnonzero(is_deep)
-    cohort = Cohort(np.ascontiguousarray(binned[:, tested]), bins, context)
+    cohort = Cohort(np.ascontiguousarray(bins.depths[:, tested]), bins, context)
     windows = Windows(bins)
     components = cohort.components(_is_ordinary(cohort, windows), n_components)
     scan = scan_cohort(cohort, windows, cohort.fit(components))
-    threshold = scan.threshold(alpha)
 
-    strongest_first = np.argsort(-scan.scores, kind="stable")
-    n_flagged = np.count_nonzero(scan.scores > threshold)
+    no_change = np.log(scan.n_tests / 2)
+    log_expected = np.full(len(is_deep), no_change)
+    log_expected[tested] = scan.log_pvalues + np.log(scan.n_tests)
     changes = {}
-    for member in strongest_first[:n_flagged]:  # its place in the cohort of tested samples
+    for member in np.flatnonzero(log_expected[tested] < 0):  # its place among the tested samples
         sample = int(tested[member])
-        changes[sample] = locate_change(cohort, windows, scan, member, binned[:, sample])
-
-    scores = np.zeros(len(is_deep))
-    scores[tested] = scan.scores
-    pvalues = np.ones(len(is_deep))
-    pvalues[tested] = scan.pvalues
-    return _Findings(scores, pvalues, threshold, components.shape[1], changes)
+        found = locate_change(gene, cohort, windows, scan, member)
+        if found is None:
+            log_expected[sample] = no_change
+        else:
+            changes[sample] = found
+    return _Evidence(log_expected, scan.n_tests, changes), components.shape[1]
 
 
 def _is_ordinary(cohort: Cohort, windows: Windows) -> Mask:
@@ -236,3 +196,42 @@ def _is_ordinary(cohort: Cohort, windows: Windows) -> Mask:
     scores = scan_cohort(cohort, windows, fitted=np.zeros_like(cohort.log_ratios)).scores
     limit = max(np.quantile(scores, 1 - MOST_LEFT_OUT), HIGH_SCORE)
     return scores <= limit
+
+
+def _weigh_junctions(gene: Gene) -> _Evidence:
+    test = compare_junctions(gene)
+    log_expected = np.full(len(gene.samples), np.inf)
+    changes = {}
+    for sample, finding in test.findings.items():
+        log_expected[sample] = test.log_pvalues[sample] + np.log(test.n_tests)
+        if log_expected[sample] < 0:
+            changes[sample] = describe_junction(gene, sample, finding)
+    return _Evidence(log_expected, test.n_tests, changes)
+
+
+def _combine(evidence: list[_Evidence], n_samples: int, alpha: float) -> tuple[Floats, Floats, float]:
+    """Each sample's score and p-value, and the score whose p-value is alpha.
+
+    By Bonferroni's rule, each kind of evidence has an equal part of alpha, which it divides among
+    its tests. The score is the normal z that would have the same p-value among all the tests.
+    """
+    if not evidence:
+        return np.zeros(n_samples), np.ones(n_samples), np.inf
+    log_pvalues = np.min([kind.log_expected for kind in evidence], axis=0) + np.log(len(evidence))
+    n_tests = sum(kind.n_tests for kind in evidence)
+    log_tails = np.minimum(log_pvalues - np.log(n_tests), np.log(0.5))
+    scores = abs(special.ndtri_exp(log_tails)).round(12)
+    return scores, np.exp(log_pvalues.clip(max=0)), -float(special.ndtri(alpha / n_tests))
+
+
+def _best_account(evidence: list[_Evidence], sample: int) -> Change:
+    """The stronger of a sample's changes. If both are one, the junctions give its exact bases."""
+    strongest_first = sorted(evidence, key=lambda kind: kind.log_expected[sample])
+    changes = [kind.changes[sample] for kind in strongest_first if sample in kind.changes]
+    if len(changes) == 2:
+        scanned, spliced = sorted(changes, key=lambda found: found.evidence)
+        shared = min(scanned.stop, spliced.stop) - max(scanned.start, spliced.start)
+        shortest_window = WINDOW_LENGTHS[0] * INTRON_BIN
+        if shared > 0 and scanned.stop - scanned.start <= 2 * shared + shortest_window:
+            return spliced._replace(evidence="both")
+    return changes[0]

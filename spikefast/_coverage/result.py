@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._coverage.locate import Change
+from spikefast._coverage.change import Change
+from spikefast._coverage.gene import Gene
 from spikefast._runtime.arrays import Floats, Ints, Records, records
 from spikefast._runtime.text import plural
 
@@ -23,17 +24,29 @@ class ShapeOutliers:
     Attributes
     ----------
     outliers : numpy.recarray
-        A row for each flagged sample's strongest change, strongest first. It has the `sample` (its
-        row) and its `name`; the `start` and `stop` columns; `log2_fold`, which is negative for a
-        loss; `score`; `pvalue`, for the whole gene; the `first` and `last` base in the genome, or
-        0; and the `feature`, such as "exon 3", numbered in the order of the columns.
+        A row for each flagged sample's strongest change, strongest first. Its fields are:
+
+        - `sample` and `name`: the sample's row, and its name.
+        - `kind`: "skipped exon", "kept intron", "new splice site", "pseudo-exon", "gain" or "loss".
+        - `feature`: such as "exon 3", numbered as in the main transcript if the gene has one, and
+          otherwise in the order of the columns.
+        - `first` and `last`: its bases in the genome, or 0.
+        - `start` and `stop`: its columns. They are equal if it lies in the middle of an intron.
+        - `evidence`: "coverage", "junctions" or "both".
+        - `observed` and `expected`: the reads at the junction that rose or, on the evidence of the
+          coverage alone, the mean depth.
+        - `share`: of the sample's transcripts that have the change.
+        - `log2_fold`: of the depth there, which is negative for a loss.
+        - `score`, and the `pvalue` for the whole gene.
     scores : ndarray
-        Each sample's score, which is a z value. It is 0 if the sample has no change of a quarter
-        or so, or was not tested.
+        Each sample's score, which is a z value. It is 0 if the sample has no change that is large
+        enough to count, or was not tested.
     threshold : float
         The score above which a sample is flagged.
     n_components : int
         How many shared shapes were taken out.
+    n_tested : int
+        How many samples were tested. It is 0 in a gene that is off.
     too_shallow : ndarray
         The rows of the samples that had too few reads to test.
     samples, notes : tuple
@@ -56,25 +69,45 @@ class ShapeOutliers:
     scores: Floats
     threshold: float
     n_components: int
+    n_tested: int
     too_shallow: Ints
-    samples: tuple[Any, ...]
     notes: tuple[str, ...]
-    depths: NDArray[Any]
-    exons: Ints | None
-    gene: str | None
-    chromosome: str | None
     settings: dict[str, Any]
+    _gene: Gene
 
-    def plot(self, sample: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    @property
+    def samples(self) -> tuple[Any, ...]:
+        """The samples' names."""
+        return self._gene.samples
+
+    @property
+    def depths(self) -> NDArray[Any]:
+        """Samples x positions."""
+        return self._gene.depths
+
+    @property
+    def exons(self) -> Ints | None:
+        """Each exon's start and stop columns."""
+        return self._gene.exon_columns
+
+    @property
+    def gene(self) -> str | None:
+        """The gene's name."""
+        return self._gene.name
+
+    @property
+    def chromosome(self) -> str | None:
+        """The gene's chromosome."""
+        return self._gene.chromosome
+
+    def plot(self, sample: Any = None, *, zoom: bool = True, ax: "Axes | None" = None) -> "Axes":
         """A sample against the cohort, by default the strongest: see `plot.outlier`."""
         from spikefast.plot import outlier
 
-        return outlier(self, sample, ax=ax)
+        return outlier(self, sample, zoom=zoom, ax=ax)
 
     def describe(self, row: Any) -> str:
         """Put a row of `outliers` into words."""
-        direction = "low" if row.log2_fold < 0 else "high"
-        size = f"{2 ** abs(row.log2_fold):.1f} times too {direction}"
         if not row.first:
             place = f"columns {row.start:,} to {row.stop:,}"
         elif self.chromosome:
@@ -82,12 +115,17 @@ class ShapeOutliers:
         else:
             place = f"bases {row.first:,}-{row.last:,}"
         if row.feature:
-            return f"{size} in {row.feature} ({place})"
-        return f"{size} in {place}"
+            place = f"{row.feature} ({place})"
+        if row.evidence == "coverage":
+            direction = "low" if row.log2_fold < 0 else "high"
+            size = f"{2 ** abs(row.log2_fold):.1f} times too {direction}"
+        else:
+            size = f"{row.observed:,.0f} junction reads where {row.expected:,.1f} were expected"
+        return f"{row.kind}, {place}: {size}, in {row.share:.0%} of transcripts"
 
     def __repr__(self) -> str:
-        n_tested = len(self.samples) - len(self.too_shallow)
-        title = f"{plural(len(self.outliers), 'shape outlier')} among {plural(n_tested, 'sample')}"
+        n_outliers = plural(len(self.outliers), "shape outlier")
+        title = f"{n_outliers} among {plural(self.n_tested, 'sample')}"
         if self.gene:
             title += f" in {self.gene}"
         lines = [f"{title}, after {plural(self.n_components, 'shared shape')}"]
@@ -98,55 +136,32 @@ class ShapeOutliers:
         return "\n".join([*lines, *self.notes])
 
 
-def outlier_table(
-    changes: dict[int, Change],
-    scores: Floats,
-    pvalues: Floats,
-    names: tuple[Any, ...],
-    exons: Ints | None,
-    positions: Any,
-) -> Records:
+def outlier_table(gene: Gene, changes: dict[int, Change], scores: Floats, pvalues: Floats) -> Records:
     """A row for each flagged sample, with its name and its change's place in gene and genome."""
     samples = np.array(list(changes), np.intp)
-    starts = np.array([change.start for change in changes.values()], np.intp)
-    stops = np.array([change.stop for change in changes.values()], np.intp)
-    if positions is None:
-        start_bases = end_bases = np.zeros_like(starts)
-    else:
-        start_bases = np.asarray(positions)[starts]
-        end_bases = np.asarray(positions)[stops - 1]
-    features = [_feature_name(exons, change) for change in changes.values()]
+    stretches = [(change.start, change.stop) for change in changes.values()]
+    columns = np.array([gene.columns(*stretch) for stretch in stretches], np.intp).reshape(-1, 2)
+    bases = np.array([gene.bases(*stretch) for stretch in stretches], np.intp).reshape(-1, 2)
+
+    def field(name: str, kind: type) -> NDArray[Any]:
+        return np.array([getattr(change, name) for change in changes.values()], kind)
+
     return records(
         {
             "sample": samples,
-            "name": np.array([str(names[i]) for i in samples], str),
-            "start": starts,
-            "stop": stops,
-            "log2_fold": np.array([change.log2_fold for change in changes.values()], float),
+            "name": np.array([str(gene.samples[i]) for i in samples], str),
+            "start": columns[:, 0],
+            "stop": columns[:, 1],
+            "log2_fold": field("log2_fold", float),
             "score": scores[samples],
             "pvalue": pvalues[samples],
-            # On the minus strand, the columns run down the genome.
-            "first": np.minimum(start_bases, end_bases),
-            "last": np.maximum(start_bases, end_bases),
-            "feature": np.array(features, str),
+            "first": bases[:, 0],
+            "last": bases[:, 1],
+            "feature": np.array([gene.feature_name(*stretch) for stretch in stretches], str),
+            "kind": field("kind", str),
+            "evidence": field("evidence", str),
+            "observed": field("observed", float),
+            "expected": field("expected", float),
+            "share": field("share", float),
         }
     )
-
-
-def _feature_name(exons: Ints | None, change: Change) -> str:
-    """Such as "exon 3" or "intron 2", counted from 1 in the order of the columns."""
-    if exons is None:
-        return ""
-    exon_starts, exon_stops = exons.T
-    # The number of the last exon to start at or before each end of the change.
-    first_exon = np.searchsorted(exon_starts, change.start, side="right")
-    last_exon = np.searchsorted(exon_starts, change.stop - 1, side="right")
-    if first_exon == 0:
-        return "upstream"
-    if change.start >= exon_stops[-1]:
-        return "downstream"
-    if change.start >= exon_stops[first_exon - 1]:
-        return f"intron {first_exon}"
-    if first_exon == last_exon:
-        return f"exon {first_exon}"
-    return f"exons {first_exon}-{last_exon}"

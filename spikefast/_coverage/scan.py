@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from spikefast._coverage.cohort import PSEUDOCOUNT, Cohort
+from spikefast._coverage.cohort import INTRON_SHARE, PSEUDOCOUNT, Cohort
 from spikefast._coverage.robust import HUBER_CONSISTENCY, HUBER_CUT, huber_scale
 from spikefast._coverage.windows import Bins, Windows
 from spikefast._runtime.arrays import Floats, Ints
@@ -50,14 +50,9 @@ class Scan:
     """Windows times samples."""
 
     @property
-    def pvalues(self) -> Floats:
-        """Bonferroni's: n_tests P(T > score), for Student's T."""
-        tails = special.stdtr(TAIL_DEGREES, -self.scores)
-        return (self.n_tests * tails).clip(max=1)
-
-    def threshold(self, alpha: float) -> float:
-        """The score whose p-value is alpha."""
-        return -float(special.stdtrit(TAIL_DEGREES, alpha / self.n_tests))
+    def log_pvalues(self) -> Floats:
+        """For one window: log P(T > score), for Student's T."""
+        return np.log(special.stdtr(TAIL_DEGREES, -self.scores))
 
 
 class _Noise(NamedTuple):
@@ -119,14 +114,18 @@ def scan_cohort(cohort: Cohort, windows: Windows, fitted: Floats) -> Scan:
     )
 
 
+def smallest_rises(levels: Floats) -> Floats:
+    """The fewest reads that make a step in an intron, for samples of these depths."""
+    return np.expm1(SMALLEST_STEP) * (PSEUDOCOUNT + INTRON_SHARE * levels)
+
+
 def _fit_noise(residuals: Floats) -> _Noise:
     """Fit AR(1) robustly, from var(e[j] - e[j - 1]) = 2 (1 - correlation) var(e)."""
-    previous, current = residuals[:-1], residuals[1:]
-    difference_scales = huber_scale(current - previous, axis=0)
-    variance_ratios = (difference_scales / huber_scale(current, axis=0)) ** 2
+    difference_scales = huber_scale(np.diff(residuals, axis=0), axis=0)
+    variance_ratios = (difference_scales / huber_scale(residuals, axis=0)) ** 2
     correlations = 1 - variance_ratios / 2
     correlation = correlations.clip(0, LARGEST_CORRELATION).mean()
-    innovation_scales = huber_scale(current - correlation * previous, axis=0)
+    innovation_scales = difference_scales * np.sqrt((1 + correlation) / 2)
     return _Noise(correlation, innovation_scales, difference_scales)
 
 

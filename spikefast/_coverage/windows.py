@@ -1,48 +1,46 @@
 """A gene cut into bins, and the windows (runs of bins) in which a change is looked for."""
 
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
+from spikefast._coverage.gene import Gene
+from spikefast._coverage.introns import IntronDepths
 from spikefast._runtime.arrays import Floats, Ints
 
 EXON_BIN = 5  # positions in a bin: so few keep a change's edges sharp
 INTRON_BIN = 25  # introns have too few reads to show an edge so sharply
 # In bins. A change whose length lies between two of these loses under a tenth of its z.
 WINDOW_LENGTHS = (4, 6, 8, 11, 16, 23, 32, 45, 64)
-FEWEST_POSITIONS = 50  # ten bins, in which the shortest window is under half of the gene
 LONGEST_EXON_RUN = 4  # exons skipped together; longer runs are tried if they reach an end
 # Where the exons are not known, these stand in for them as broad windows:
 SHORT_EXON_BINS = 23  # any window that is at least as long as a short exon,
-N_QUARTERS = 4  # and the heads and tails that end at a quarter of the gene
+N_PARTS = 5  # and the heads and tails that end at a fifth of the gene
 
 
-def checked_exons(exons: Any, n_positions: int) -> Ints:
-    """A new array of the (start, stop) columns of each exon, in order."""
-    pairs = np.asarray(exons)
-    if pairs.ndim != 2 or pairs.shape[1] != 2 or not pairs.size or pairs.dtype.kind not in "iuf":
-        raise ValueError("exons must be one or more (start, stop) pairs of columns")
-    if not (np.isfinite(pairs).all() and (pairs == np.rint(pairs)).all()):
-        raise ValueError("exons must be whole numbers of columns")
-    pairs = pairs[np.argsort(pairs[:, 0])].astype(np.intp)
-    if pairs.min() < 0 or pairs.max() > n_positions:
-        raise ValueError(
-            f"exons must be columns from 0 to {n_positions:,}, not positions in the genome: "
-            f"these run from {pairs.min():,} to {pairs.max():,}"
-        )
-    starts, stops = pairs.T
-    if (stops <= starts).any() or (starts[1:] < stops[:-1]).any():
-        raise ValueError("each exon must stop after it starts, and none may overlap another")
-    if (stops - starts).sum() < FEWEST_POSITIONS:
-        raise ValueError(f"the exons need {FEWEST_POSITIONS} positions in all, to have a shape")
-    return pairs
+def cut_evenly(segments: Ints, widths: Ints | int) -> tuple[Ints, Ints, Ints]:
+    """Cut (start, stop) rows into pieces of about these widths: their rows, starts and stops.
+
+    Piece k of m starts k/m of the way in, rounded. Where that could fall on a half, m is made odd,
+    so that a segment is cut alike from either end.
+    """
+    lengths = segments[:, 1] - segments[:, 0]
+    counts = np.rint(lengths / widths).astype(np.intp).clip(min=1)
+    counts += (counts % 2 == 0) & (lengths % counts != 0)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    ranks = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+    width = (lengths / counts)[rows]
+    starts = segments[rows, 0] + np.rint(ranks * width).astype(np.intp)
+    stops = segments[rows, 0] + np.rint((ranks + 1) * width).astype(np.intp)
+    return rows, starts, stops
 
 
 class Bins:
-    """Each segment of a gene (an exon, an intron or a flank) cut into bins of near-equal width.
+    """Each segment of a gene cut into bins of near-equal width, and the mean depths in them.
 
-    The exons' bins come first, joined as in the transcript, since reads span their junctions.
-    The other bins follow, and all count as intronic.
+    A segment is an exon, the columns of an intron or a flank, or an island: a stretch in the middle
+    of an intron where some sample has reads. The exons' bins come first, joined as in the
+    transcript, since reads span their junctions. The other bins follow, and all count as intronic.
 
     Attributes
     ----------
@@ -51,49 +49,53 @@ class Bins:
     exonic, intronic : slice
         The two kinds of bin.
     starts, stops : ndarray
-        Each bin's first column, and the one after its last.
+        Each bin's stretch.
     segments : ndarray
         The number of the segment that each bin lies in.
-    transcript_positions : ndarray
-        How far along the transcript each bin lies, from 0 to 1. An intron is at its junction.
+    depths : ndarray
+        Bins x samples.
     """
 
-    def __init__(self, exons: Ints, n_positions: int) -> None:
-        segment_edges = np.unique(np.concatenate([[0], exons.ravel(), [n_positions]]))
-        segment_starts = segment_edges[:-1]
-        lengths = np.diff(segment_edges)
-        is_exon = np.isin(segment_starts, exons[:, 0])
-        widths = np.where(is_exon, EXON_BIN, INTRON_BIN)
-        bin_counts = np.rint(lengths / widths).astype(np.intp).clip(min=1)
+    def __init__(self, gene: Gene) -> None:
+        n_columns = len(gene.places)
+        exons = np.array([[0, n_columns]]) if gene.exon_columns is None else gene.exon_columns
+        edges = np.unique(np.concatenate([[0], exons.ravel(), [n_columns]]))
+        is_exon = np.isin(edges[:-1], exons[:, 0])
+        segments, starts, stops = cut_evenly(
+            np.column_stack([edges[:-1], edges[1:]]), np.where(is_exon, EXON_BIN, INTRON_BIN)
+        )
+        sums = np.add.reduceat(gene.depths, starts, axis=1, dtype=float)
 
-        # The bins in the order of the columns. Bin k of a segment's m starts k/m of the way in.
-        segments = np.repeat(np.arange(len(bin_counts)), bin_counts)
-        first_bins = np.cumsum(bin_counts) - bin_counts
-        ranks = np.arange(len(segments)) - first_bins[segments]
-        starts = segment_starts[segments] + lengths[segments] * ranks // bin_counts[segments]
-        stops = np.append(starts[1:], n_positions)
-        is_exonic = is_exon[segments]
-
-        order = np.argsort(~is_exonic, kind="stable")
-        self._order = order
-        self._ascending_starts = starts
+        order = np.argsort(~is_exon[segments], kind="stable")
         self.n_exons = len(exons)
-        self.n_exonic = int(np.count_nonzero(is_exonic))
+        self.n_exonic = int(np.count_nonzero(is_exon[segments]))
         self.exonic = slice(0, self.n_exonic)
-        self.intronic = slice(self.n_exonic, len(order))
-        self.starts = starts[order]
-        self.stops = stops[order]
+        self.starts, self.stops = gene.stretches_of(starts[order], stops[order])
         self.segments = segments[order]
-        self.transcript_positions = np.cumsum(is_exonic)[order] / self.n_exonic
+        self.depths = sums.T[order] / (stops - starts)[order, None]
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def mean_depths(self, depths: Any) -> Floats:
-        """From samples x positions, the mean depth in each bin, as bins x samples."""
-        sums = np.add.reduceat(depths, self._ascending_starts, axis=1, dtype=float)
-        widths = self.stops - self.starts
-        return sums.T[self._order] / widths[:, None]
+    @property
+    def intronic(self) -> slice:
+        return slice(self.n_exonic, len(self))
+
+    @cached_property
+    def transcript_positions(self) -> Floats:
+        """How far along the transcript each bin lies, from 0 to 1. An intron is at its junction."""
+        n_before = np.searchsorted(self.starts[self.exonic], self.starts).astype(float)
+        n_before[self.exonic] += 0.5
+        return n_before / self.n_exonic
+
+    def add_islands(self, introns: IntronDepths, smallest_rises: Floats) -> None:
+        """Add the stretches of the introns' middles in which some sample rises by so much."""
+        islands = introns.islands(smallest_rises, shore=2 * INTRON_BIN)
+        segments, starts, stops = cut_evenly(islands, INTRON_BIN)
+        self.segments = np.append(self.segments, self.segments.max() + 1 + segments)
+        self.starts = np.append(self.starts, starts)
+        self.stops = np.append(self.stops, stops)
+        self.depths = np.vstack([self.depths, (introns.sums(starts, stops) / (stops - starts)).T])
 
 
 class Windows:
@@ -135,8 +137,8 @@ def _broad_windows(bins: Bins) -> Ints:
         for length in WINDOW_LENGTHS:
             if length >= SHORT_EXON_BINS:
                 groups.append(_sliding_windows(bins, length))
-        quarters = np.arange(1, N_QUARTERS) * bins.n_exonic // N_QUARTERS
-        groups.append(_heads_and_tails(bins, quarters))
+        breaks = np.rint(np.arange(1, N_PARTS) * bins.n_exonic / N_PARTS).astype(np.intp)
+        groups.append(_heads_and_tails(bins, breaks))
     return _distinct(bins, groups)
 
 

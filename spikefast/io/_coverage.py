@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -12,16 +12,20 @@ from uuid import uuid4
 import numpy as np
 from numpy.typing import NDArray
 
+from spikefast._coverage.gene import Junctions, oriented
+from spikefast._coverage.introns import IntronDepths
 from spikefast._runtime.arrays import Ints
 from spikefast._runtime.checks import check_choice, check_count, check_dense_size
 from spikefast._runtime.text import plural, some_of
 from spikefast._runtime.threads import resolve_workers, run_tasks
 from spikefast.io._annotation import Locus, match_chromosome, parse_region, read_annotation
 from spikefast.io._files import listed
-from spikefast.io._tracks import SUFFIXES, USUALLY_EXCLUDED, Filters, Track
+from spikefast.io._tracks import SUFFIXES, USUALLY_EXCLUDED, Filters, NoSuchChromosome, Reads, Track, no_reads, stretch_keys
 
 FilePath = str | os.PathLike[str]
 INTRON_ENDS = 100
+# Files that stay open from gene to gene. A CRAM file takes two handles, and macOS allows 256.
+MOST_OPEN = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +44,15 @@ class Coverage:
         Each row's name.
     gene, chromosome, strand
         As the annotation or the region has them. An unknown strand is ".".
+    junctions
+        The spliced gaps with an end in the gene. `first` and `last` are each gap's bases, counted
+        from 1, and `reads` is samples x junctions. `fragments` counts two mates or a stack of
+        identical reads as one, and `is_annotated` marks the gene's known introns. It is None if a
+        file is bigWig.
+    main_exons
+        The first and last base of each exon of the main transcript, or None if none is known.
+    introns
+        The depths in the middles of the introns, in a compact form for `shape_outliers`.
 
     Examples
     --------
@@ -54,6 +67,9 @@ class Coverage:
     gene: str
     chromosome: str
     strand: str
+    junctions: Junctions | None = None
+    main_exons: Ints | None = None
+    introns: IntronDepths | None = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.depths, dtype) if copy else np.asarray(self.depths, dtype)
@@ -61,6 +77,8 @@ class Coverage:
     def __repr__(self) -> str:
         n, d = self.depths.shape
         exons = "" if self.exons is None else f", {plural(len(self.exons), 'exon')}"
+        if self.junctions is not None:
+            exons += f", {plural(len(self.junctions), 'junction')}"
         return (
             f"Coverage of {self.gene} ({self.chromosome}, strand {self.strand}): "
             f"{plural(n, 'sample')}, {plural(d, 'position')}{exons}"
@@ -79,9 +97,9 @@ def read_coverage(
     exclude_flags: int = USUALLY_EXCLUDED,
     intron_ends: int = INTRON_ENDS,
     samples: Sequence[str] | None = None,
-    workers: int | None = 1,
+    workers: int | None = None,
 ) -> Coverage:
-    """Read the depths over one gene's exons and the ends of its introns, as samtools counts them.
+    """Read one gene's depths, as samtools counts them, and the reads at its junctions.
 
     Parameters
     ----------
@@ -90,7 +108,7 @@ def read_coverage(
     gene
         A name or an id, with or without its version.
     annotation
-        A GTF file, gzipped or not. The exons of all the gene's transcripts are joined.
+        A GTF or GFF3 file, gzipped or not. The exons of all the gene's transcripts are joined.
     region
         Instead of those two: "chr10:1001-2000", counted from 1 with both ends included. Add ":+"
         or ":-" for a strand.
@@ -105,17 +123,17 @@ def read_coverage(
         A read with any of these SAM flags does not count. By default they are unmapped,
         secondary, failed and duplicate. 0x304 keeps the duplicates.
     intron_ends
-        How many bases to take at each end of an intron. A short intron is taken whole.
+        How many bases at each end of an intron have a column. A short intron has one for every
+        base. `shape_outliers` searches the rest too.
     samples
         A name for each file. By default the files' names or, if those repeat, their folders'.
     workers
-        How many files to read at once. Threads take turns at every read, so more than one helps
-        little unless the disk is slow.
+        How many files to read at once. By default, as many as BLAS may use threads.
 
     Returns
     -------
     Coverage
-        With `depths` (samples x positions), `exons`, `positions` and `samples`.
+        With `depths` (samples x positions), `exons`, `positions`, `samples` and `junctions`.
 
     Examples
     --------
@@ -141,7 +159,7 @@ def read_coverage(
 
 
 class Cohort:
-    """The files of a run, which stay open from gene to gene.
+    """The files of a run, whose indexes are read once for all its genes.
 
     Its copies in another process share their open files too, though each task brings its own copy.
     """
@@ -196,20 +214,27 @@ class Cohort:
             )
         windows = locus.windows(self.intron_ends)
         check_dense_size(len(self.tracks), np.diff(windows).sum())
-        positions = np.concatenate([np.arange(*window) for window in windows])
-        direction = slice(None, None, -1 if locus.strand == "-" else 1)
-        rows: dict[Track, NDArray[Any]] = {}
+        absences: list[ValueError] = []
 
-        def read_track(track: Track) -> None:
+        def read_track(number: int) -> Reads:
             try:
-                rows[track] = track.depths(locus, windows, positions)[direction]
-            finally:
-                if not keep_open:
-                    track.close()
+                return self.tracks[number].read(locus, windows, keep_open and number < MOST_OPEN)
+            except NoSuchChromosome as absence:
+                absences.append(absence)
+                return no_reads(windows)
 
-        run_tasks(read_track, self.tracks, workers)
-        depths = np.stack([rows[track] for track in self.tracks])
-        return _coverage(depths, positions[direction] + 1, self.samples, locus)
+        reads = run_tasks(read_track, range(len(self.tracks)), workers)
+        if len(absences) == len(reads):
+            raise ValueError(min(map(str, absences)))
+
+        direction = -1 if locus.strand == "-" else 1
+        positions = np.concatenate([np.arange(*window) for window in windows]) + 1
+        depths = np.stack([own.depths[::direction] for own in reads])
+        return replace(
+            _coverage(depths, positions[::direction], self.samples, locus),
+            junctions=_junctions(reads, locus),
+            introns=_intron_depths(reads, windows, direction),
+        )
 
     def close(self) -> None:
         for track in self.tracks:
@@ -256,7 +281,45 @@ def _coverage(depths: Any, positions: Ints, samples: tuple[str, ...], locus: Loc
     exons = locus.exon_columns(positions) if locus.is_gene else None
     if exons is not None and not len(exons):
         raise ValueError(f"no position is in an exon of {locus.name}. Is it the same assembly?")
-    return Coverage(depths, exons, positions, samples, locus.name, locus.chromosome, locus.strand)
+    main_exons = None if locus.main_exons is None else locus.main_exons + np.array([1, 0])
+    place = locus.name, locus.chromosome, locus.strand
+    return Coverage(depths, exons, positions, samples, *place, main_exons=main_exons)
+
+
+def _junctions(reads: list[Reads], locus: Locus) -> Junctions | None:
+    """The samples' junctions in one table, if every file has them."""
+    tables = [own.junctions for own in reads if own.junctions is not None]
+    if len(tables) < len(reads):
+        return None
+    rows = np.concatenate(tables)
+    samples = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    ends = rows[:, :2]
+    is_in_gene = ((ends >= locus.stretches[0, 0]) & (ends <= locus.stretches[-1, 1])).any(axis=1)
+    rows, samples = rows[is_in_gene], samples[is_in_gene]
+
+    keys, firsts, columns = np.unique(stretch_keys(rows), return_index=True, return_inverse=True)
+    n_reads, n_fragments = np.zeros((2, len(tables), len(keys)), np.int32)
+    n_reads[samples, columns] = rows[:, 2]
+    n_fragments[samples, columns] = rows[:, 3]
+    known = [] if locus.introns is None else stretch_keys(locus.introns)
+    return Junctions(
+        rows[firsts, 0] + 1, rows[firsts, 1], n_reads, n_fragments, np.isin(keys, known)
+    )
+
+
+def _intron_depths(reads: list[Reads], windows: Ints, direction: int) -> IntronDepths | None:
+    if len(windows) == 1:
+        return None
+    middles = np.column_stack([windows[:-1, 1], windows[1:, 0]])
+    rows = np.concatenate([own.intronic for own in reads])
+    samples = np.repeat(np.arange(len(reads)), [len(own.intronic) for own in reads])
+    return IntronDepths(
+        oriented(middles, direction)[::direction],
+        len(reads),
+        samples,
+        oriented(rows[:, :2], direction),
+        rows[:, 2],
+    )
 
 
 def _sample_names(paths: Sequence[Path], given: Sequence[str] | None) -> tuple[str, ...]:

@@ -1,11 +1,8 @@
-"""One sample's depths, from a BAM, CRAM or bigWig file."""
+"""One sample's reads over a gene, from a BAM, CRAM or bigWig file."""
 
-import os
-import struct
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,17 +11,14 @@ from numpy.typing import NDArray
 
 from spikefast._runtime.arrays import Ints
 from spikefast._runtime.extras import require
-from spikefast._runtime.threads import checkpoint
 from spikefast.io._annotation import Locus, match_chromosome
+from spikefast.io._htslib import Alignments
+from spikefast.kernels._pileup import Pileup
 
 BIGWIG_SUFFIXES = (".bw", ".bigwig")
 SUFFIXES = (".bam", ".cram", *BIGWIG_SUFFIXES)
-UNMAPPED, REVERSED, SECOND_MATE = 0x4, 0x10, 0x80
+UNMAPPED = 0x4
 USUALLY_EXCLUDED = 0x704  # unmapped, secondary, failed and duplicate reads, as in samtools depth
-# Flag, chromosome, position, mapping quality and CIGAR. As it need not restore the bases, htslib
-# never looks for a sequence that the user's reference lacks, which it might do on the network.
-CRAM_FIELDS = b"required_fields=0x3e"
-READS_AT_ONCE = 2048  # bounds the memory that a deep gene takes
 
 
 class Filters(NamedTuple):
@@ -33,115 +27,144 @@ class Filters(NamedTuple):
     exclude_flags: int = USUALLY_EXCLUDED
 
 
+class Reads(NamedTuple):
+    """What a file holds of a gene. Places are 0-based and half-open, and ascend."""
+
+    depths: NDArray[Any]
+    """At each base of the windows."""
+    intronic: NDArray[Any]
+    """Rows of a start, a stop and a height, which add up to the depth between the windows."""
+    junctions: Ints | None
+    """Rows of a start, a stop, the reads, and their distinct fragments. None for bigWig."""
+
+
+class NoSuchChromosome(ValueError):
+    """A bigWig file leaves out a chromosome on which it has no reads."""
+
+
 class Track:
     """A file that is opened when first needed. Threads take turns, so one handle serves all."""
 
     def __init__(self, path: Path, reference: Path | None, filters: Filters) -> None:
         self.path, self.reference, self.filters = path, reference, filters
+        self._is_bigwig = path.suffix.lower() in BIGWIG_SUFFIXES
         self._file: Any = None
         self._lengths: dict[str, int] = {}
         self._lock = threading.Lock()
 
     def check(self) -> None:
         """Raise now what every gene would."""
-        with self._opened():
+        with self._opened(keep_open=False):
             pass
 
     def close(self) -> None:
         with self._lock:
             self._close()
 
-    def depths(self, locus: Locus, windows: Ints, positions: Ints) -> NDArray[Any]:
-        """At the positions of the windows: 0-based and ascending."""
-        with self._opened() as file:
-            chromosome = match_chromosome(locus.chromosome, self._lengths)
-            if windows[-1, 1] > (length := self._lengths[chromosome]):
+    def read(self, locus: Locus, windows: Ints, keep_open: bool) -> Reads:
+        with self._opened(keep_open) as file:
+            chromosome = self._chromosome(locus)
+            start, stop = int(windows[0, 0]), int(windows[-1, 1])
+            if stop > (length := self._lengths[chromosome]):
                 raise ValueError(
-                    f"{locus.name} ends at {windows[-1, 1]:,}, but {chromosome} has only "
+                    f"{locus.name} ends at {stop:,}, but {chromosome} has only "
                     f"{length:,} bases. Are they from the same assembly?"
                 )
-            if is_bigwig(self.path):
-                parts = [file.values(chromosome, *window) for window in windows.tolist()]
-                return np.nan_to_num(np.concatenate(parts), nan=0)  # NaN is where no read lies
-            reads = file.fetch(chromosome, int(windows[0, 0]), int(windows[-1, 1]))
-            reads = _chosen(reads, self.filters, locus.strand)
-            return _pile_up(reads, self.filters.exclude_flags | UNMAPPED, positions)
+            if self._is_bigwig:
+                return _bigwig_reads(file, chromosome, windows)
+            pileup = _empty_pileup(windows, self.filters, locus.strand)
+            file.pile_up(pileup, chromosome, start, stop)
+        # A stack of duplicates in an empty intron would look just like a pseudo-exon.
+        intronic = _tally(pileup.between.table())[:, [0, 1, 3]]
+        return Reads(pileup.depths(), intronic, _tally(pileup.junctions.table()))
+
+    def _chromosome(self, locus: Locus) -> str:
+        try:
+            return match_chromosome(locus.chromosome, self._lengths)
+        except ValueError as error:
+            raise (NoSuchChromosome if self._is_bigwig else ValueError)(error) from None
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self, keep_open: bool) -> Iterator[Any]:
         with self._lock:
             try:
                 if self._file is None:
                     self._open()
                 yield self._file
             except ValueError as error:
-                raise ValueError(f"{self.path}: {error}") from error
+                kind = NoSuchChromosome if isinstance(error, NoSuchChromosome) else ValueError
+                raise kind(f"{self.path}: {error}") from error
             except (OSError, RuntimeError) as error:
-                self._close()  # a handle that has failed cannot be trusted with the next gene
+                keep_open = False  # a handle that has failed cannot be trusted with the next gene
                 if getattr(error, "filename", None):  # missing, forbidden, or too many open
                     raise
                 raise ValueError(f"{self.path} is truncated or damaged ({error})") from error
+            finally:
+                if not keep_open:
+                    self._close()
 
     def _open(self) -> None:
-        with self.path.open("rb") as file:  # the libraries would take a URL too
-            is_cram = file.read(4) == b"CRAM"
-            file.seek(max(file.seek(0, os.SEEK_END) - 38, 0))
-            ending = file.read()
-        if is_bigwig(self.path):
-            if self.filters != Filters():
-                raise ValueError("a bigWig file has no reads to choose by strand, quality or flag")
-            self._file = require("pyBigWig", extra="alignments").open(str(self.path))
-            self._lengths = self._file.chroms()
+        if not self._is_bigwig:
+            self._file = Alignments(self.path, self.reference)
+            self._lengths = self._file.lengths
             return
-        if is_cram and b"EOF" not in ending:  # pysam looks for the end marker only in BAM
-            raise OSError("it has no end marker")
-        if is_cram and self.reference is None:
-            raise ValueError("a CRAM file needs its reference: give the FASTA file as `reference`")
-        options = {"reference_filename": str(self.reference), "format_options": [CRAM_FIELDS]}
-        pysam = require("pysam", extra="alignments")
-        file = pysam.AlignmentFile(str(self.path), **(options if is_cram else {}))
-        if not file.has_index():
-            file.close()
-            raise ValueError("it has no index. Sort it by position, and run samtools index on it")
-        self._file, self._lengths = file, dict(zip(file.references, file.lengths, strict=True))
+        if self.filters != Filters():
+            raise ValueError("a bigWig file has no reads to choose by strand, quality or flag")
+        self.path.open("rb").close()  # pyBigWig gives no cause for a file that will not open
+        self._file = require("pyBigWig", extra="alignments").open(str(self.path))
+        self._lengths = self._file.chroms()
 
     def _close(self) -> None:
-        file, self._file = self._file, None
-        if file is not None:
-            with suppress(OSError):  # it repeats the error of a failed read
-                file.close()
+        if self._file is not None:
+            self._file.close()
+        if self._is_bigwig:  # a file of alignments reopens itself
+            self._file = None
 
 
-def is_bigwig(path: Path) -> bool:
-    return path.suffix.lower() in BIGWIG_SUFFIXES
+def no_reads(windows: Ints) -> Reads:
+    """Of a bigWig file that lacks the chromosome."""
+    return Reads(np.zeros(np.diff(windows).sum(), np.float32), np.empty((0, 3)), None)
 
 
-def _chosen(reads: Iterator[Any], filters: Filters, strand: str) -> Iterator[Any]:
-    """By quality and strand. Each test costs time for every read, so it is made only if asked."""
-    if least := filters.min_mapq:
-        reads = (read for read in reads if read.mapping_quality >= least)
+def stretch_keys(rows: Ints) -> Ints:
+    """One number for each start and stop, which sorts as they do."""
+    return rows[:, 0] << 32 | rows[:, 1]
+
+
+def _empty_pileup(windows: Ints, filters: Filters, strand: str) -> Pileup:
+    wrong_strand = -1
     if filters.stranded:
-        # A second mate lies on the other strand than the first.
-        is_reversed = (strand == "-") == (filters.stranded == "forward")
-        wanted = (REVERSED, SECOND_MATE) if is_reversed else (0, REVERSED | SECOND_MATE)
-        reads = (read for read in reads if read.flag & (REVERSED | SECOND_MATE) in wanted)
-    return reads
+        first_mates_are_on_plus = (strand == "+") == (filters.stranded == "forward")
+        wrong_strand = 1 if first_mates_are_on_plus else 0
+    return Pileup(windows, filters.exclude_flags | UNMAPPED, filters.min_mapq, wrong_strand)
 
 
-def _pile_up(reads: Iterator[Any], excluded: int, positions: Ints) -> NDArray[np.int32]:
-    """The depth rises by one where an aligned block starts, and falls where it stops."""
-    first, size = positions[0], positions[-1] - positions[0] + 2
-    steps = np.zeros(size, np.int32)
-    for leader in reads:
-        checkpoint()
-        edges: list[int] = []
-        for read in chain([leader], islice(reads, READS_AT_ONCE)):
-            if not read.flag & excluded:
-                for block in read.get_blocks():
-                    edges += block
-        # struct converts a list of integers faster than numpy does.
-        offsets = np.frombuffer(struct.pack(f"{len(edges)}q", *edges), np.int64) - first
-        offsets = offsets.clip(0, size - 1)
-        np.add.at(steps, offsets[::2], np.int32(1))
-        np.subtract.at(steps, offsets[1::2], np.int32(1))
-    return steps.cumsum(dtype=np.int32)[positions - first]
+def _tally(stretches: Ints) -> Ints:
+    """From a row for each read to one for each start and stop, with its reads and fragments."""
+    starts, stops, fragments = stretches.T
+    order = np.lexsort([fragments, stretch_keys(stretches)])
+    starts, stops, fragments = starts[order], stops[order], fragments[order]
+
+    is_new_stretch = np.ones(len(order), bool)
+    is_new_stretch[1:] = (starts[1:] != starts[:-1]) | (stops[1:] != stops[:-1])
+    is_new_fragment = is_new_stretch.copy()
+    is_new_fragment[1:] |= fragments[1:] != fragments[:-1]
+
+    firsts = np.flatnonzero(is_new_stretch)
+    n_reads = np.diff(firsts, append=len(order))
+    n_fragments = np.add.reduceat(is_new_fragment, firsts, dtype=np.intp)
+    return np.column_stack([starts[firsts], stops[firsts], n_reads, n_fragments])
+
+
+def _bigwig_reads(file: Any, chromosome: str, windows: Ints) -> Reads:
+    parts = [file.values(chromosome, *window) for window in windows.tolist()]
+    depths = np.nan_to_num(np.concatenate(parts), nan=0)  # NaN is where no read lies
+    gaps = np.column_stack([windows[:-1, 1], windows[1:, 0]])
+    runs = [run for gap in gaps.tolist() for run in _runs_within(file, chromosome, *gap)]
+    return Reads(depths, np.array(runs, float).reshape(-1, 3), None)
+
+
+def _runs_within(file: Any, chromosome: str, start: int, stop: int) -> Iterator[tuple[float, ...]]:
+    for first, last, depth in file.intervals(chromosome, start, stop) or ():
+        if depth > 0:
+            yield max(first, start), min(last, stop), depth

@@ -41,12 +41,12 @@ def scan_windows(
             left, right = links[j], links[j + 1]
             for i in range(n):
                 sums[j + 1, i] = sums[j, i] + weights[j, i] * (
-                    (1 + right * right) * residuals[j, i]
+                    (1 + left * right) * residuals[j, i]
                     - left * residuals[before, i]
                     - right * residuals[after, i]
                 )
                 # A window that ends at this bin leaves out the term between it and the next.
-                closed[j + 1, i] = spreads[j, i] + (1 + right * right) * weights[j, i] ** 2
+                closed[j + 1, i] = spreads[j, i] + (1 + left * right) * weights[j, i] ** 2
                 spreads[j + 1, i] = closed[j + 1, i] - 2 * right * weights[j, i] * weights[after, i]
 
         for j in range(windows.shape[0]):

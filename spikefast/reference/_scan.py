@@ -18,7 +18,8 @@ def scan_windows(
     """Fit a step up and down over each window, by generalised least squares.
 
     `residuals` (bins x samples) have been multiplied by `weights`, so that they follow
-    e[j] = links[j] e[j-1] + N(0, 1), with a tridiagonal precision Q. If w is the weights inside a
+    e[j] = links[j] e[j-1] + N(0, 1). Each run of equal links is stationary, so the precision Q has
+    1 + links[j] links[j+1] on its diagonal and -links beside it. If w is the weights inside a
     window and 0 outside, the change is w'Qe/w'Qw and z is w'Qe/sqrt(w'Qw). Where the cohort's z
     has a variance over 1 (Huber's, with squares capped at `cut`, which keeps a share `kept` of a
     normal one), z is scaled down by it. A positive z is multiplied by the window's `gains`.
@@ -27,7 +28,7 @@ def scan_windows(
     window whose change is at least its `smallest`.
     """
     found = np.zeros((3, residuals.shape[1]))
-    diagonal, ties = 1 + links[1:, None] ** 2, links[1:-1, None]
+    diagonal, ties = 1 + links[:-1, None] * links[1:, None], links[1:-1, None]
     whitened = diagonal * residuals
     whitened[1:] -= ties * residuals[:-1]
     whitened[:-1] -= ties * residuals[1:]
