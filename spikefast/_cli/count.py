@@ -16,7 +16,7 @@ def run(options: Namespace) -> bool:
     settings = {"noise": options.noise, "rule": options.rule, "alpha": options.alpha}
     settings = checked_options({**settings, **preparation(options), "rng": options.seed})
     job = Job(count_spikes, settings, COLUMNS, lambda *gene: [gene_row(*gene)], _draw)
-    rows, succeeded = run_genes(options, job)
+    rows, succeeded, _ = run_genes(options, job)
     for row in rows[:10]:
         say(describe_read(row["name"], row["n_samples"], row["n_features"], row["transform"]))
     if len(rows) > 10:

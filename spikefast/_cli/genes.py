@@ -1,9 +1,8 @@
 """Runs one job on many genes into one table: resuming, with progress, here or on Dask."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -14,8 +13,11 @@ from spikefast._cli import outputs
 from spikefast._cli.inputs import say
 from spikefast._cli.journal import Journal, Row, is_failure, locked
 from spikefast._cli.sources import open_genes
-from spikefast._runtime.extras import require
+from spikefast._cli.workers import open_executor
 from spikefast._runtime.text import some_of
+from spikefast._runtime.threads import resolve_workers
+
+GENES_PER_PROCESS = 8  # fewer would not repay its start
 
 Figures = dict[Path, Callable[[Any, Any], object]]
 
@@ -32,29 +34,36 @@ class Job(NamedTuple):
     figures: Callable[[list[Row]], Figures] | None = None
     """From a gene's rows to its own figures, each drawn from its result and axes."""
     draws_many: bool = True
+    complete: Callable[[list[Row]], list[Row]] = list
+    """Fills the columns that depend on all the genes, in the rows of the whole table."""
+    summary: Callable[[list[Row], tuple[str, ...]], list[Any]] | None = None
+    """From the table's good rows and any samples' names to the lines of --summary."""
+    needs_processes: bool = False
+    """Whether a gene holds the GIL for most of its time, so that threads would take turns."""
 
 
-def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool]:
-    """Write the table and any plot. Returns this run's good rows, and whether nothing failed."""
-    require("pandas", extra="cli")
+def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool, list[Any]]:
+    """Write the outputs. Returns this run's good rows, whether nothing failed, and the summary."""
     with locked(options.out) if options.out else nullcontext(), open_genes(options) as inputs:
-        (genes, sources, reading, files), journal = inputs, None
+        (genes, sources, reading, files, samples), journal = inputs, None
         if options.plot and len(genes) > 1 and not job.draws_many:
             raise ValueError("--plot draws one gene. For several, give a folder with --plots")
         if options.out:
             stored = {key: _storable(value) for key, value in (job.settings | reading).items()}
-            journal = Journal(options.out, options.command, job.columns, stored, options.force)
+            journal = Journal(
+                options.out, options.command, job.columns, stored, options.force, job.complete
+            )
         own_files = set(journal.own_files if journal else ())
-        outputs.check_outputs(options, files=files, ours=own_files)
+        summary_path = options.summary if job.summary else None
+        outputs.check_outputs(options, summary_path, files=files, ours=own_files)
 
         def figures(rows: list[Row] | None) -> Figures:
             return job.figures(rows) if job.figures and rows else {}
 
-        def save_plot(path: Path, draw: Callable[[Any], object]) -> None:
-            image = outputs.render(draw, path)
+        def save(path: Path, content: bytes) -> None:
             if journal:
-                journal.add_plot(path, image)
-            outputs.replace(path, image)
+                journal.add_plot(path, content)
+            outputs.replace(path, content)
 
         done = {
             name
@@ -78,13 +87,16 @@ def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool]:
             for path, draw in figures(found[name]).items():
                 path.parent.mkdir(exist_ok=True)
                 outputs.check_replaceable(path, options.force or path.resolve() in own_files)
-                save_plot(path, partial(draw, result))
+                save(path, outputs.render(partial(draw, result), path))
             if journal and name not in done:
                 journal.add_gene(name, found[name], sources[name])
             if len(genes) == 1 and not isinstance(result, str):
                 lone.append(result)
 
-        with _executor(options.scheduler) as executor:
+        n_processes = min(resolve_workers(options.workers), len(waiting) // GENES_PER_PROCESS)
+        with open_executor(
+            options.scheduler, n_processes if job.needs_processes else 1
+        ) as executor:
             if journal:
                 journal.begin()
             run_batch(
@@ -105,7 +117,11 @@ def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool]:
             for r in (found[name] if saved.get(name) is None else saved[name] or [])
         ]
         earlier = [row for name, rows in saved.items() if name not in genes for row in rows or []]
-        outputs.write_table([job.columns, *(row.values() for row in ours + earlier)], options.out)
+        table = job.complete(ours + earlier)
+        outputs.write_table([job.columns, *(row.values() for row in table)], options.out)
+        summary = job.summary(table, samples) if job.summary else []
+        if summary_path:
+            save(summary_path, outputs.format_rows(summary, summary_path).encode())
         failures = {name: rows[0]["error"] for name, rows in found.items() if is_failure(rows)}
         for how in filter(None, readings):
             say(f"{some_of(readings[how], most=3)}: {how}")
@@ -116,21 +132,13 @@ def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool]:
                 f"{name} failed: {cause}"
                 + ". Its saved result is kept" * (saved.get(name) is not None)
             )
-        good = [row for row in ours if row["error"] is None]
+        good = [row for row in table[: len(ours)] if row["error"] is None]
         if options.plot and (good or lone):
-            save_plot(options.plot, partial(job.draw, good, next(iter(lone), None)))
-        return good, not failures
+            draw = partial(job.draw, good, next(iter(lone), None))
+            save(options.plot, outputs.render(draw, options.plot))
+        return good, not failures, summary
 
 
 def _storable(value: Any) -> Any:
     """A table of covariates is known by its content."""
     return sha256(value.to_csv().encode()).hexdigest() if hasattr(value, "to_csv") else value
-
-
-@contextmanager
-def _executor(scheduler: str | None) -> Iterator[Executor | None]:
-    if scheduler is None:
-        yield None
-        return
-    with require("distributed", extra="dask").Client(scheduler, set_as_default=False) as client:
-        yield client.get_executor()

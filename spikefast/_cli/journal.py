@@ -4,17 +4,19 @@ docs/guides/command.md gives the format. Lines are only added, so a kill can tea
 """
 
 import json
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from spikefast._cli.outputs import format_rows, replace
+from spikefast._runtime.extras import require
 
-VERSION = 2
-VERSION_1_WIDTH = 12  # its table had only the first columns
+VERSION = 3
+# Columns are only ever added at the end. Earlier tables had so many:
+VERSION_1_WIDTH = 12
+VERSION_2_OUTLIERS_WIDTH = 17
 VERSION_1_SETTINGS = {"covariates": None, "equalize": True}  # as its command line now means
 
 Row = dict[str, Any]
@@ -36,9 +38,19 @@ class Source(NamedTuple):
 
 class Journal:
     def __init__(
-        self, table: Path, command: str, columns: Sequence[str], settings: Row, afresh: bool
+        self,
+        table: Path,
+        command: str,
+        columns: Sequence[str],
+        settings: Row,
+        afresh: bool,
+        complete: Callable[[list[Row]], list[Row]],
     ) -> None:
-        """Read what an earlier run left, and refuse it if it differs. Nothing is written yet."""
+        """Read what an earlier run left, and refuse it if it differs. Nothing is written yet.
+
+        `complete` fills the columns that depend on all the genes, which the journal leaves empty.
+        """
+        self.complete = complete
         self.table, self.path, self.columns = table, journal_path(table), columns
         self.header: Row = {"format": f"spikefast {command} journal", "version": VERSION}
         self.header["settings"] = settings
@@ -95,7 +107,7 @@ class Journal:
             found = json.loads(header)
             version, before = found["version"], found["settings"]
             before |= VERSION_1_SETTINGS if version == 1 else {}
-            is_ours = found["format"] == self.header["format"] and version in (1, VERSION)
+            is_ours = found["format"] == self.header["format"] and version in (1, 2, VERSION)
         except (ValueError, TypeError, KeyError):
             is_ours = False
         if not is_ours:
@@ -114,7 +126,11 @@ class Journal:
         for number, line in enumerate(lines, 2):
             try:
                 entry = json.loads(line)
-                entries.append(self._checked(self._migrated(entry) if version == 1 else entry))
+                if version == 1:
+                    entry = self._from_version_1(entry)
+                if version == 2:
+                    entry = self._from_version_2(entry)
+                entries.append(self._checked(entry))
             except (ValueError, TypeError, KeyError):
                 raise ValueError(
                     f"line {number} of {self.path} is damaged. Delete that line, and its gene "
@@ -122,8 +138,15 @@ class Journal:
                 ) from None
         return entries
 
-    def _migrated(self, entry: Row) -> Row:
-        """From version 1, whose rows all came from release 0.1.0."""
+    def _from_version_2(self, entry: Row) -> Row:
+        """Its rows of outliers lack the last columns."""
+        if "plot" in entry or not self.header["format"].endswith("outliers journal"):
+            return entry
+        added = dict.fromkeys(self.columns[VERSION_2_OUTLIERS_WIDTH:])
+        return entry | {"rows": [row | added for row in entry["rows"]]}
+
+    def _from_version_1(self, entry: Row) -> Row:
+        """Its rows all came from release 0.1.0."""
         if "plot" not in entry:
             row = {**dict.fromkeys(self.columns), **entry["row"], "version": "0.1.0"}
             if len(entry["row"]) != VERSION_1_WIDTH:
@@ -154,8 +177,9 @@ class Journal:
         if not self.table.is_file():
             return True
         rows = [row for entry in self.entries for row in entry.get("rows", [])]
+        rows += self.complete([row for entry in self.genes.values() for row in entry["rows"]])
         cells = [list(self.columns), *(list(row.values()) for row in rows)]
-        cells += [line[:VERSION_1_WIDTH] for line in cells]
+        cells += [line[:n] for line in cells for n in (VERSION_1_WIDTH, VERSION_2_OUTLIERS_WIDTH)]
         ours = set(self._text(cells).encode().split(b"\n"))
         *whole, last = self.table.read_bytes().split(b"\n")
         return ours.issuperset(whole) and any(line.startswith(last) for line in ours)
@@ -164,25 +188,23 @@ class Journal:
 @contextmanager
 def locked(table: Path) -> Iterator[None]:
     """Keep other runs out of the table. The system lifts the lock if this run is killed."""
-    import fcntl
-
+    filelock = require("filelock", extra="cli")
     path = table.resolve().with_name(f".{table.resolve().name}.lock")
     if not path.parent.is_dir():
         raise ValueError(f"cannot write {table}: it must be a file in a folder that exists")
-    with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_held = os.path.samestat(os.fstat(file.fileno()), path.stat())
-        except (BlockingIOError, FileNotFoundError):
-            is_held = False
-        if not is_held:
-            raise ValueError(
-                f"another run is writing {table}. Wait for it, or choose another --out"
-            )
-        try:
-            yield
-        finally:
-            path.unlink(missing_ok=True)
+    lock = filelock.FileLock(path, timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise ValueError(
+            f"another run is writing {table}. Wait for it, or choose another --out"
+        ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # on Windows it is the release that removes the file
+            path.unlink()
+        lock.release()
 
 
 def journal_path(table: Path) -> Path:

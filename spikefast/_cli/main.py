@@ -54,7 +54,7 @@ def _add_gene_options(sub: argparse.ArgumentParser) -> None:
         "--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the files"
     )
     add = sub.add_argument_group("alignment and bigWig files").add_argument
-    add("--annotation", type=Path, metavar="GTF", help="the genes and their exons")
+    add("--annotation", type=Path, metavar="GTF", help="the genes, as GTF or GFF3")
     add(
         "--genes",
         action="append",
@@ -66,7 +66,7 @@ def _add_gene_options(sub: argparse.ArgumentParser) -> None:
     add("--stranded", choices=["forward", "reverse"], help="dUTP libraries are reverse")
     add("--min-mapq", type=int, metavar="Q", help="the least mapping quality (0)")
     add("--exclude-flags", type=_flags, metavar="FLAGS", help="reads that do not count (0x704)")
-    add("--intron-ends", type=int, metavar="BASES", help="taken at each end of an intron (100)")
+    add("--intron-ends", type=int, metavar="BASES", help="columns at each end of an intron (100)")
 
 
 def _flags(text: str) -> int:
@@ -148,6 +148,9 @@ def _parser() -> argparse.ArgumentParser:
         "--components",
         type=_checked(int, check_count, 0),
         help="how many shared shapes to take out, instead of the count",
+    )
+    outliers.add_argument(
+        "--summary", type=Path, metavar="FILE", help="also write how often each sample is flagged"
     )
     outliers.add_argument("--plots", type=Path, metavar="FOLDER", help="draw every outlier")
     outliers.add_argument("--plot-format", choices=["png", "pdf", "svg"], default="png")

@@ -28,6 +28,8 @@ class Genes(NamedTuple):
     """The options of reading, which a resumed run must share."""
     files: list[Path]
     """All that is read, and so must not be written."""
+    samples: tuple[str, ...] = ()
+    """Their names, if those are known before any gene is read."""
 
 
 @contextmanager
@@ -71,6 +73,7 @@ def _alignments(options: Namespace, cohort: Cohort) -> Genes:
         {locus.name: source for locus in loci},
         reading | cohort.filters._asdict(),
         files,
+        cohort.samples,
     )
 
 

@@ -125,6 +125,13 @@ class Gene:
         """The starts and stops of the stretches that runs of columns span."""
         return self.places[start_columns], self.places[stop_columns - 1] + 1
 
+    def stretch_of(self, row: Any) -> tuple[int, int]:
+        """The stretch of a row of `ShapeOutliers.outliers`."""
+        if not self._direction:
+            return int(row["start"]), int(row["stop"])
+        start, stop = oriented(np.array([[row["first"] - 1, row["last"]]]), self._direction)[0]
+        return int(start), int(stop)
+
     def columns(self, start: int, stop: int) -> tuple[int, int]:
         """The run of columns in a stretch. It is empty if that lies in the middle of an intron."""
         first, last = np.searchsorted(self.places, [start, stop])

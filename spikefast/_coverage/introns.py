@@ -5,7 +5,7 @@ They are kept as the steps that the reads make, so their memory follows the read
 
 import numpy as np
 
-from spikefast._runtime.arrays import Floats, Ints
+from spikefast._runtime.arrays import Floats, Ints, Mask
 
 # A sample's unspliced RNA is averaged over its introns and so many bases more, lest an exon in one
 # short intron be taken for it.
@@ -62,7 +62,8 @@ class IntronDepths:
         high = np.flatnonzero(is_high)
         runs = np.column_stack([self._edges[high], self._edges[high + 1]]).astype(np.intp)
         runs -= self._offsets[samples[high], None]
-        return _intersection(_intersection(runs, self.middles) + [-shore, shore], self.middles)
+        with_shores = _intersection(runs, self.middles) + np.array([-shore, shore])
+        return _intersection(with_shores, self.middles)
 
 
 def _intersection(stretches: Ints, others: Ints) -> Ints:
@@ -72,7 +73,7 @@ def _intersection(stretches: Ints, others: Ints) -> Ints:
     return edges[np.diff(is_inside, prepend=False)].reshape(-1, 2)
 
 
-def _covers(stretches: Ints, places: Ints) -> Ints:
+def _covers(stretches: Ints, places: Ints) -> Mask:
     n_begun = np.searchsorted(np.sort(stretches[:, 0]), places, side="right")
     n_ended = np.searchsorted(np.sort(stretches[:, 1]), places, side="right")
     return n_begun > n_ended

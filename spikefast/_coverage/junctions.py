@@ -62,7 +62,7 @@ def compare_junctions(gene: Gene) -> JunctionTest:
     n_samples = len(gene.samples)
     # A junction that hardly any sample uses is one more way for a common one to go wrong.
     is_common = tests.k[: len(tested)].sum(axis=1) >= SMALLEST_SHARE * tests.n[: len(tested)].sum(1)
-    n_tests = 2 * n_samples * max(np.count_nonzero(is_common), 1)
+    n_tests = 2 * n_samples * max(int(is_common.sum()), 1)
 
     n_carriers = int(np.clip(LARGEST_CARRIER_SHARE * n_samples, 1, MOST_CARRIERS))
     suspects = _most_raised(tests, n_carriers)
@@ -114,7 +114,9 @@ def _count(gene: Gene) -> tuple[Ints, _Tests]:
     )
     shares = shares[is_tested]
     n = k + rest
-    return own[is_tested], _Tests(np.vstack([k, rest]), np.vstack([n, n]), np.vstack([shares, 1 - shares]))
+    return own[is_tested], _Tests(
+        np.vstack([k, rest]), np.vstack([n, n]), np.vstack([shares, 1 - shares])
+    )
 
 
 def _is_own(gene: Gene) -> Mask:

@@ -112,7 +112,9 @@ def _measure(gene: Gene, cohort: Cohort, sample: int, start: int, stop: int) -> 
     if observed_depth < expected_depth:
         transcripts = expected_depth
     else:
-        transcripts = max(observed_depth, scale * cohort.transcript_depths(sample)[is_inside].mean())
+        transcripts = max(
+            observed_depth, scale * cohort.transcript_depths(sample)[is_inside].mean()
+        )
     return Change(
         kind=kind,
         evidence="coverage",
@@ -147,7 +149,7 @@ def _classify(gene: Gene, cohort: Cohort, excess: Floats, is_inside: Mask) -> tu
     first, last = introns[overlaps.argmax()].tolist()
     within = np.flatnonzero((bins.starts < last) & (bins.stops > first))
     ends = within[[bins.starts[within].argmin(), bins.starts[within].argmax()]]
-    is_raised = excess[ends] > height / 3
+    is_raised = is_inside[ends] | (excess[ends] > height / 3)
     if is_raised.all():
         return change.KEPT_INTRON, first, last
     if is_raised.any() or overlap(gene.exons, start, stop).any():

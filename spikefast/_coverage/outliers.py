@@ -178,7 +178,7 @@ def _scan_coverage(
     log_expected = np.full(len(is_deep), no_change)
     log_expected[tested] = scan.log_pvalues + np.log(scan.n_tests)
     changes = {}
-    for member in np.flatnonzero(log_expected[tested] < 0):  # its place among the tested samples
+    for member in np.flatnonzero(log_expected[tested] < 0).tolist():  # its place among the tested
         sample = int(tested[member])
         found = locate_change(gene, cohort, windows, scan, member)
         if found is None:
@@ -209,7 +209,9 @@ def _weigh_junctions(gene: Gene) -> _Evidence:
     return _Evidence(log_expected, test.n_tests, changes)
 
 
-def _combine(evidence: list[_Evidence], n_samples: int, alpha: float) -> tuple[Floats, Floats, float]:
+def _combine(
+    evidence: list[_Evidence], n_samples: int, alpha: float
+) -> tuple[Floats, Floats, float]:
     """Each sample's score and p-value, and the score whose p-value is alpha.
 
     By Bonferroni's rule, each kind of evidence has an equal part of alpha, which it divides among

@@ -136,7 +136,9 @@ class ShapeOutliers:
         return "\n".join([*lines, *self.notes])
 
 
-def outlier_table(gene: Gene, changes: dict[int, Change], scores: Floats, pvalues: Floats) -> Records:
+def outlier_table(
+    gene: Gene, changes: dict[int, Change], scores: Floats, pvalues: Floats
+) -> Records:
     """A row for each flagged sample, with its name and its change's place in gene and genome."""
     samples = np.array(list(changes), np.intp)
     stretches = [(change.start, change.stop) for change in changes.values()]

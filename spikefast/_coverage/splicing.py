@@ -1,4 +1,4 @@
-"""What a junction that rose means for the transcript: the kind of change, its place and its size."""
+"""What a junction that rose means for the transcript: the change's kind, place and size."""
 
 import numpy as np
 

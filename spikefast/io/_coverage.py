@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,16 @@ from spikefast._runtime.text import plural, some_of
 from spikefast._runtime.threads import resolve_workers, run_tasks
 from spikefast.io._annotation import Locus, match_chromosome, parse_region, read_annotation
 from spikefast.io._files import listed
-from spikefast.io._tracks import SUFFIXES, USUALLY_EXCLUDED, Filters, NoSuchChromosome, Reads, Track, no_reads, stretch_keys
+from spikefast.io._tracks import (
+    SUFFIXES,
+    USUALLY_EXCLUDED,
+    Filters,
+    NoSuchChromosome,
+    Reads,
+    Track,
+    no_reads,
+    stretch_keys,
+)
 
 FilePath = str | os.PathLike[str]
 INTRON_ENDS = 100
@@ -177,6 +187,7 @@ class Cohort:
         self.paths, self.samples = paths, samples
         self.filters, self.intron_ends = filters, intron_ends
         self.tracks = [Track(path, reference, filters) for path in paths]
+        _living_cohorts[token] = self
 
     @classmethod
     def of(
@@ -244,13 +255,15 @@ class Cohort:
         return _shared_cohort, self._arguments
 
 
+# A forked worker finds its parent's here, with the indexes already read.
+_living_cohorts: WeakValueDictionary[str, Cohort] = WeakValueDictionary()
 # A worker is not told that a run has ended, so files close when later runs push theirs out.
 _recent_cohort, _recent_lock = lru_cache(maxsize=2)(Cohort), threading.Lock()
 
 
 def _shared_cohort(*arguments: Any) -> Cohort:
     with _recent_lock:
-        return _recent_cohort(*arguments)
+        return _living_cohorts.get(arguments[0]) or _recent_cohort(*arguments)
 
 
 def find_tracks(path: Path) -> list[Path]:
@@ -301,7 +314,7 @@ def _junctions(reads: list[Reads], locus: Locus) -> Junctions | None:
     n_reads, n_fragments = np.zeros((2, len(tables), len(keys)), np.int32)
     n_reads[samples, columns] = rows[:, 2]
     n_fragments[samples, columns] = rows[:, 3]
-    known = [] if locus.introns is None else stretch_keys(locus.introns)
+    known = np.empty(0) if locus.introns is None else stretch_keys(locus.introns)
     return Junctions(
         rows[firsts, 0] + 1, rows[firsts, 1], n_reads, n_fragments, np.isin(keys, known)
     )

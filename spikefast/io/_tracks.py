@@ -1,5 +1,6 @@
 """One sample's reads over a gene, from a BAM, CRAM or bigWig file."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,9 +75,10 @@ class Track:
                 return _bigwig_reads(file, chromosome, windows)
             pileup = _empty_pileup(windows, self.filters, locus.strand)
             file.pile_up(pileup, chromosome, start, stop)
-        # A stack of duplicates in an empty intron would look just like a pseudo-exon.
-        intronic = _tally(pileup.between.table())[:, [0, 1, 3]]
-        return Reads(pileup.depths(), intronic, _tally(pileup.junctions.table()))
+        junctions = _tally(pileup.junctions.table())
+        return Reads(
+            pileup.depths(), _without_stacks(_tally(pileup.between.table()), junctions), junctions
+        )
 
     def _chromosome(self, locus: Locus) -> str:
         try:
@@ -154,6 +156,18 @@ def _tally(stretches: Ints) -> Ints:
     n_reads = np.diff(firsts, append=len(order))
     n_fragments = np.add.reduceat(is_new_fragment, firsts, dtype=np.intp)
     return np.column_stack([starts[firsts], stops[firsts], n_reads, n_fragments])
+
+
+def _without_stacks(blocks: Ints, junctions: Ints) -> Ints:
+    """Each block's start, stop and reads, with no stack of duplicates higher than is usual.
+
+    One tall stack in an empty intron would look just like a pseudo-exon. The gene's junctions show
+    how many reads a fragment usually has.
+    """
+    n_reads, n_fragments = junctions[:, 2:].sum(axis=0) + 1
+    usual_stack = math.ceil(n_reads / n_fragments)
+    heights = np.minimum(blocks[:, 2], usual_stack * blocks[:, 3])
+    return np.column_stack([blocks[:, :2], heights])
 
 
 def _bigwig_reads(file: Any, chromosome: str, windows: Ints) -> Reads:
