@@ -20,6 +20,7 @@ BOARDS = (
     "clusterboard",
     "typeboard",
     "planted",
+    "splicing",
     "missing",
 )
 

@@ -21,7 +21,7 @@ from spikefast._data.transformed import Transformed
 from spikefast._linalg.decomposition import Decomposition
 from spikefast._linalg.operator import Operator
 from spikefast._linalg.spectrum import Spectrum
-from spikefast._runtime.arrays import Floats, Mask
+from spikefast._runtime.arrays import Floats, Ints, Mask
 from spikefast._runtime.context import Context
 from spikefast._spikes.driver import count_spectrum
 from spikefast._spikes.options import CountOptions
@@ -60,8 +60,10 @@ class Cohort:
         What the curve, the levels and the trend leave.
     """
 
-    def __init__(self, depths: Floats, bins: Bins, context: Context) -> None:
-        self.depths = depths
+    def __init__(self, bins: Bins, rows: Ints, context: Context) -> None:
+        """The cohort is these rows of the gene."""
+        self.rows = rows
+        self.depths = depths = bins.depths.take(rows, axis=1)
         self.bins = bins
         self.context = context
         exonic = bins.exonic

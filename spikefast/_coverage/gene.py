@@ -14,6 +14,7 @@ from spikefast._runtime.context import Context
 
 FEWEST_SAMPLES = 5  # the median of so many is still an ordinary sample's if two have a change
 FEWEST_POSITIONS = 50  # ten bins, in which the shortest window is under half of the gene
+ENOUGH_PLACES = 500
 MOST_READS = 1e12  # far over any real depth, and far under what would overflow when squared
 LARGEST_LOGARITHM = 32  # no depth is 2^32
 # Counts of reads have a variance of at least their mean. Their logarithms have under a tenth of it.
@@ -146,6 +147,13 @@ class Gene:
         else:
             ends = self._positions[start], self._positions[stop - 1]
         return int(min(ends)), int(max(ends))
+
+    def some_places(self, start: int, stop: int) -> Ints:
+        """Evenly spread over a stretch, and enough for its mean depth. Their depths are known."""
+        if self.introns is None:
+            known = self.places[slice(*self.columns(start, stop))]
+            return known if len(known) else np.array([start])
+        return np.linspace(start, stop - 1, min(stop - start, ENOUGH_PLACES)).astype(np.intp)
 
     def depths_at(self, places: Ints) -> Floats:
         """Samples x places. It is 0 outside of the gene."""

@@ -42,7 +42,7 @@ class Finding(NamedTuple):
 
 class JunctionTest(NamedTuple):
     log_pvalues: Floats
-    """Each sample's smallest, for one test. It is 0 for a sample with no finding."""
+    """Each sample's smallest, for one test. It is 0 if chance would give one as small."""
     n_tests: int
     findings: dict[int, Finding]
 
@@ -73,7 +73,7 @@ def compare_junctions(gene: Gene) -> JunctionTest:
 
     best = np.zeros(n_samples)
     findings = {}
-    for test, rank in np.argwhere(log_pvalues < 0):
+    for test, rank in np.argwhere(log_pvalues < -np.log(n_tests)):
         sample = int(suspects[test, rank])
         is_reference = np.ones(n_samples, bool)
         is_reference[suspects[test, : last_suspects[test, rank] + 1]] = False

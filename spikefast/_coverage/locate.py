@@ -13,6 +13,9 @@ from spikefast._runtime.arrays import Floats, Ints, Mask
 # Of neighbouring bins. It is less than the noise has, so that the level counts beside the edges.
 REFIT_CORRELATION = 0.7
 EDGE_SHIFTS = (-1, 0, 1)  # in bins: a change that starts inside a bin may be put on either side
+# An intron is kept if this much of it has this part of the rise that the scan found in it.
+MOST_OF_AN_INTRON = 0.7
+RAISED = 0.2
 SMALLEST_FOLD = 1.25  # a smaller change, before the shapes are taken out, was made by their fit
 
 
@@ -105,7 +108,9 @@ def _measure(gene: Gene, cohort: Cohort, sample: int, start: int, stop: int) -> 
     scale = (depths[is_outside].mean() + HALF_READ) / (expected[is_outside].mean() + HALF_READ)
     expected = scale * expected
 
-    kind, first, last = _classify(gene, cohort, depths - expected, is_inside)
+    stretch = int(bins.starts[start]), int(bins.stops[stop - 1])
+    means = depths[is_inside].mean(), expected[is_inside].mean()
+    kind, first, last = _classify(gene, int(cohort.rows[sample]), *stretch, *means)
     if kind == change.KEPT_INTRON:
         is_inside = (bins.starts < last) & (bins.stops > first)
     observed_depth, expected_depth = depths[is_inside].mean(), expected[is_inside].mean()
@@ -127,16 +132,15 @@ def _measure(gene: Gene, cohort: Cohort, sample: int, start: int, stop: int) -> 
     )
 
 
-def _classify(gene: Gene, cohort: Cohort, excess: Floats, is_inside: Mask) -> tuple[str, int, int]:
-    """The kind of a change in some bins, and its stretch. `excess` is over the expected depth."""
-    bins = cohort.bins
-    start, stop = int(bins.starts[is_inside].min()), int(bins.stops[is_inside].max())
-    height = excess[is_inside].mean()
+def _classify(
+    gene: Gene, row: int, start: int, stop: int, observed: float, expected: float
+) -> tuple[str, int, int]:
+    """The kind of a change in one row's mean depth over a stretch, and the stretch that it has."""
     exons = gene.main_exons
     if exons is None or gene.exons is None:
-        return change.GAIN if height > 0 else change.LOSS, start, stop
+        return change.GAIN if observed > expected else change.LOSS, start, stop
 
-    if height < 0:
+    if observed < expected:
         inner = np.concatenate([exons[1:-1], gene.exons[1:-1]])
         misses = abs(inner - [start, stop]).min(axis=0, initial=stop - start)
         is_whole = (misses <= EXON_BIN).all()
@@ -147,11 +151,10 @@ def _classify(gene: Gene, cohort: Cohort, excess: Floats, is_inside: Mask) -> tu
     if 2 * overlaps.max(initial=0) <= stop - start:
         return change.GAIN, start, stop
     first, last = introns[overlaps.argmax()].tolist()
-    within = np.flatnonzero((bins.starts < last) & (bins.stops > first))
-    ends = within[[bins.starts[within].argmin(), bins.starts[within].argmax()]]
-    is_raised = is_inside[ends] | (excess[ends] > height / 3)
-    if is_raised.all():
+    depths = gene.depths_at(gene.some_places(first, last))[row]
+    is_raised = depths > expected + RAISED * (observed - expected)
+    if is_raised.mean() >= MOST_OF_AN_INTRON:
         return change.KEPT_INTRON, first, last
-    if is_raised.any() or overlap(gene.exons, start, stop).any():
+    if overlap(gene.exons, start - 1, stop + 1).any():
         return change.GAIN, start, stop
     return change.PSEUDO_EXON, start, stop

@@ -169,7 +169,7 @@ def _scan_coverage(
 ) -> tuple[_Evidence, int]:
     """The evidence of the deep samples' coverage, and the number of shared shapes."""
     tested = np.flatnonzero(is_deep)
-    cohort = Cohort(np.ascontiguousarray(bins.depths[:, tested]), bins, context)
+    cohort = Cohort(bins, tested, context)
     windows = Windows(bins)
     components = cohort.components(_is_ordinary(cohort, windows), n_components)
     scan = scan_cohort(cohort, windows, cohort.fit(components))
@@ -204,8 +204,7 @@ def _weigh_junctions(gene: Gene) -> _Evidence:
     changes = {}
     for sample, finding in test.findings.items():
         log_expected[sample] = test.log_pvalues[sample] + np.log(test.n_tests)
-        if log_expected[sample] < 0:
-            changes[sample] = describe_junction(gene, sample, finding)
+        changes[sample] = describe_junction(gene, sample, finding)
     return _Evidence(log_expected, test.n_tests, changes)
 
 

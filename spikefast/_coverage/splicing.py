@@ -9,7 +9,6 @@ from spikefast._coverage.introns import LONGEST_PSEUDO_EXON
 from spikefast._coverage.junctions import SMALLEST_SHARE, Finding
 from spikefast._runtime.arrays import Floats, Ints, Mask
 
-MOST_PLACES = 500  # a stretch's mean depth is taken at so many
 
 
 class _Reads:
@@ -55,8 +54,7 @@ def describe_junction(gene: Gene, sample: int, finding: Finding) -> Change:
     expected = reads.usual[risen] * n_own / n_usual
     kind, start, stop = _classify(gene, sample, reads, risen)
 
-    places = np.linspace(start, stop - 1, min(stop - start, MOST_PLACES)).astype(np.intp)
-    depths = gene.depths_at(places).mean(axis=1)
+    depths = gene.depths_at(gene.some_places(start, stop)).mean(axis=1)
     expected_depth = depths[finding.is_reference].sum() * n_own / n_usual
     return Change(
         kind=kind,

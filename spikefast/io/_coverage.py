@@ -29,7 +29,6 @@ from spikefast.io._tracks import (
     Reads,
     Track,
     no_reads,
-    stretch_keys,
 )
 
 FilePath = str | os.PathLike[str]
@@ -310,14 +309,19 @@ def _junctions(reads: list[Reads], locus: Locus) -> Junctions | None:
     is_in_gene = ((ends >= locus.stretches[0, 0]) & (ends <= locus.stretches[-1, 1])).any(axis=1)
     rows, samples = rows[is_in_gene], samples[is_in_gene]
 
-    keys, firsts, columns = np.unique(stretch_keys(rows), return_index=True, return_inverse=True)
+    keys, firsts, columns = np.unique(_stretch_keys(rows), return_index=True, return_inverse=True)
     n_reads, n_fragments = np.zeros((2, len(tables), len(keys)), np.int32)
     n_reads[samples, columns] = rows[:, 2]
     n_fragments[samples, columns] = rows[:, 3]
-    known = np.empty(0) if locus.introns is None else stretch_keys(locus.introns)
+    known = np.empty(0) if locus.introns is None else _stretch_keys(locus.introns)
     return Junctions(
         rows[firsts, 0] + 1, rows[firsts, 1], n_reads, n_fragments, np.isin(keys, known)
     )
+
+
+def _stretch_keys(rows: Ints) -> Ints:
+    """One number for each start and stop, which sorts as they do."""
+    return rows[:, 0] << 32 | rows[:, 1]
 
 
 def _intron_depths(reads: list[Reads], windows: Ints, direction: int) -> IntronDepths | None:

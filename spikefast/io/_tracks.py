@@ -29,7 +29,7 @@ class Filters(NamedTuple):
 
 
 class Reads(NamedTuple):
-    """What a file holds of a gene. Places are 0-based and half-open, and ascend."""
+    """What a file holds of a gene. Places are 0-based and half-open."""
 
     depths: NDArray[Any]
     """At each base of the windows."""
@@ -75,10 +75,8 @@ class Track:
                 return _bigwig_reads(file, chromosome, windows)
             pileup = _empty_pileup(windows, self.filters, locus.strand)
             file.pile_up(pileup, chromosome, start, stop)
-        junctions = _tally(pileup.junctions.table())
-        return Reads(
-            pileup.depths(), _without_stacks(_tally(pileup.between.table()), junctions), junctions
-        )
+        junctions = pileup.junctions.tally()
+        return Reads(pileup.depths(), _without_stacks(pileup.between.tally(), junctions), junctions)
 
     def _chromosome(self, locus: Locus) -> str:
         try:
@@ -128,34 +126,12 @@ def no_reads(windows: Ints) -> Reads:
     return Reads(np.zeros(np.diff(windows).sum(), np.float32), np.empty((0, 3)), None)
 
 
-def stretch_keys(rows: Ints) -> Ints:
-    """One number for each start and stop, which sorts as they do."""
-    return rows[:, 0] << 32 | rows[:, 1]
-
-
 def _empty_pileup(windows: Ints, filters: Filters, strand: str) -> Pileup:
     wrong_strand = -1
     if filters.stranded:
         first_mates_are_on_plus = (strand == "+") == (filters.stranded == "forward")
         wrong_strand = 1 if first_mates_are_on_plus else 0
     return Pileup(windows, filters.exclude_flags | UNMAPPED, filters.min_mapq, wrong_strand)
-
-
-def _tally(stretches: Ints) -> Ints:
-    """From a row for each read to one for each start and stop, with its reads and fragments."""
-    starts, stops, fragments = stretches.T
-    order = np.lexsort([fragments, stretch_keys(stretches)])
-    starts, stops, fragments = starts[order], stops[order], fragments[order]
-
-    is_new_stretch = np.ones(len(order), bool)
-    is_new_stretch[1:] = (starts[1:] != starts[:-1]) | (stops[1:] != stops[:-1])
-    is_new_fragment = is_new_stretch.copy()
-    is_new_fragment[1:] |= fragments[1:] != fragments[:-1]
-
-    firsts = np.flatnonzero(is_new_stretch)
-    n_reads = np.diff(firsts, append=len(order))
-    n_fragments = np.add.reduceat(is_new_fragment, firsts, dtype=np.intp)
-    return np.column_stack([starts[firsts], stops[firsts], n_reads, n_fragments])
 
 
 def _without_stacks(blocks: Ints, junctions: Ints) -> Ints:

@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 from spikefast._runtime.arrays import Ints
 
 class Stretches:
-    def table(self) -> Ints: ...
+    def tally(self) -> Ints: ...
 
 class Pileup:
     junctions: Stretches

@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcmp
 
 
 # The start of htslib's bam1_t, which its sam.h makes public and has kept since release 1.10.
@@ -55,8 +56,38 @@ cdef class Stretches:
         self.size += 1
         return 0
 
-    def table(self):
-        return np.asarray(self.rows)[: self.size]
+    def tally(self):
+        """A row for each distinct stretch: its start, stop, reads and distinct fragments."""
+        # Two hash tables, at most half full, that hold the number of a row plus 1.
+        cdef size_t n_slots = 2 << int(self.size).bit_length()
+        cdef Py_ssize_t[::1] stretches = np.zeros(n_slots, np.intp)
+        cdef Py_ssize_t[::1] fragments = np.zeros(n_slots, np.intp)
+        cdef int64_t[:, ::1] counts = np.zeros((self.size, 2), np.int64)
+        cdef Py_ssize_t row, first
+        with nogil:
+            for row in range(self.size):
+                first = self.first_alike(row, 2, &stretches[0], n_slots)
+                counts[first, 0] += 1
+                counts[first, 1] += self.first_alike(row, 3, &fragments[0], n_slots) == row
+        firsts = np.flatnonzero(counts[:, 0])
+        return np.hstack([np.asarray(self.rows)[firsts, :2], np.asarray(counts)[firsts]])
+
+    cdef inline Py_ssize_t first_alike(
+        self, Py_ssize_t row, int width, Py_ssize_t *slots, size_t n_slots
+    ) noexcept nogil:
+        """The first row that starts with the same `width` numbers, by linear probing."""
+        cdef uint64_t slot = 0
+        cdef int k
+        for k in range(width):  # Knuth's multiplicative hash, with the high half folded in
+            slot = (slot + <uint64_t>self.rows[row, k]) * 0x9E3779B97F4A7C15ULL
+            slot ^= slot >> 32
+        while True:
+            slot &= n_slots - 1
+            if slots[slot] == 0:
+                slots[slot] = row + 1
+            if memcmp(&self.rows[slots[slot] - 1, 0], &self.rows[row, 0], 8 * width) == 0:
+                return slots[slot] - 1
+            slot += 1
 
 
 cdef class Pileup:
