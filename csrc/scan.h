@@ -23,13 +23,13 @@ static inline double sf_capped_square(const double *z, size_t n, double cap) {
 }
 
 /* `found` has three rows: the largest score, the best with a large enough change, and its window. */
-static inline void sf_keep_best(const double *z, const double *errors, const double *smallest,
-                                size_t n, double scale, double gain, double window, double *found) {
+static inline void sf_keep_best(const double *z, const double *errors, double smallest, size_t n,
+                                double scale, double window, double *found) {
     double *largest = found, *best = found + n, *where = found + 2 * n;
 #pragma omp simd
     for (size_t i = 0; i < n; i++) {
-        double up = gain * z[i], score = (up > -z[i] ? up : -z[i]) * scale;
-        double counted = fabs(z[i]) * errors[i] >= smallest[i] ? score : 0;
+        double score = fabs(z[i]) * scale;
+        double counted = fabs(z[i]) * errors[i] >= smallest ? score : 0;
         double old = best[i], place = where[i], most = largest[i];
         largest[i] = score > most ? score : most;
         where[i] = counted > old ? window : place;

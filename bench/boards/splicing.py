@@ -34,7 +34,9 @@ def outliers(events: Sequence[Event], n_samples: int, depth: float, rng: Rng) ->
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_cohort(folder, events, n_samples, depth, rng)
-        genes = (sf.io.read_coverage(folder, f"G{k}", folder / "genes.gtf") for k in range(len(events)))
+        genes = (
+            sf.io.read_coverage(folder, f"G{k}", folder / "genes.gtf") for k in range(len(events))
+        )
         return [sf.shape_outliers(gene).outliers for gene in genes]
 
 

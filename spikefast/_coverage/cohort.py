@@ -14,7 +14,7 @@ The leading principal components of the log ratios are the shapes that many samp
 
 import numpy as np
 
-from spikefast._coverage.robust import HUBER_CUT, huber_scale, row_medians
+from spikefast._coverage.robust import HUBER_CUT, robust_scale, row_medians
 from spikefast._coverage.windows import Bins, cut_evenly
 from spikefast._data.inputs import as_dataset
 from spikefast._data.transformed import Transformed
@@ -36,14 +36,11 @@ RARELY_USED = 0.1  # of the well-covered depth: an exon that is lower is judged 
 CURVE_FLOOR = 1e-6  # added to the curve, so that a bin with no reads can be divided by it
 WELL_COVERED = 0.5  # of the curve's mean: lower bins, such as unused exons, give noisy ratios
 LOWEST_LEVEL = 0.25  # of the mean depth: the median ratio is 0 if most of a gene is lost
-SMALLEST_BIN_SCALE = 0.5  # of the usual noise, lest nearly empty bins lead the components
 N_TREND_BLOCKS = 12  # few, so that each has many reads
 # A sample may have twice as much of a shape as a tenth of the cohort has. More is its own change.
 COMMON_QUANTILE = 0.9
 MOST_TIMES_COMMON = 2.0
-# Each component takes up some of a true change, and a small cohort estimates few of them well.
-MOST_COMPONENTS = 10
-SAMPLES_PER_COMPONENT = 5
+MOST_COMPONENTS = 10  # each takes up some of a true change
 REPLICATES = 128  # one component more or less changes little, so close calls need not be settled
 
 
@@ -83,11 +80,9 @@ class Cohort:
         self._shifted_expected = np.outer(self.curve, self.levels) * trend + self._pseudocounts
         self.log_ratios = np.log((depths + self._pseudocounts) / self._shifted_expected)
 
-        # For the PCA, each sample and each bin is brought to like noise, and extremes are capped.
-        self._sample_scales = huber_scale(self.log_ratios, axis=0)
-        bin_scales = huber_scale(self.log_ratios / self._sample_scales, axis=1)
-        self._bin_scales = np.maximum(bin_scales, SMALLEST_BIN_SCALE)
-        self._standardized = self.log_ratios / (self._bin_scales * self._sample_scales)
+        # For the PCA, each sample is brought to like noise, and extremes are capped.
+        self._sample_scales = robust_scale(self.log_ratios, axis=0)
+        self._standardized = self.log_ratios / self._sample_scales
         self._winsorized = self._standardized.clip(-HUBER_CUT, HUBER_CUT)
 
     def expected_depths(self, sample: int) -> Floats:
@@ -113,8 +108,7 @@ class Cohort:
             spectrum = Spectrum(
                 decomposition.all_eigenvalues() / n, n_samples=n, n_features=d, centered=False
             )
-            most = min(MOST_COMPONENTS, max(n // SAMPLES_PER_COMPONENT, 1))
-            options = CountOptions(self.context, max_spikes=most, n_sim=REPLICATES)
+            options = CountOptions(self.context, max_spikes=MOST_COMPONENTS, n_sim=REPLICATES)
             count = count_spectrum(spectrum, options).n_spikes
         return decomposition.components(min(count, n, d)).right
 
@@ -126,10 +120,10 @@ class Cohort:
         """
         scores = components.T @ self._winsorized
         residuals = self._standardized - components @ scores
-        limits = HUBER_CUT * huber_scale(residuals, axis=0)
+        limits = HUBER_CUT * robust_scale(residuals, axis=0)
         scores += components.T @ residuals.clip(-limits, limits)
         scores = _clip_to_common_range(scores * self._sample_scales)
-        return (components * self._bin_scales) @ scores
+        return components @ scores
 
     def poisson_variances(self, fitted: Floats) -> Floats:
         """The variances of the log ratios about `fitted`, if reads were Poisson.

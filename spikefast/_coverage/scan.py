@@ -16,24 +16,20 @@ import numpy as np
 from scipy import special
 
 from spikefast._coverage.cohort import INTRON_SHARE, PSEUDOCOUNT, Cohort
-from spikefast._coverage.robust import HUBER_CONSISTENCY, HUBER_CUT, huber_scale
+from spikefast._coverage.robust import HUBER_CONSISTENCY, HUBER_CUT, robust_scale
 from spikefast._coverage.windows import Bins, Windows
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.threads import run_tasks
 
 EXTRA_VARIANCE = 0.01  # however deep the reads, a bin's depth varies by about a tenth
-LARGEST_CORRELATION = 0.95  # of neighbouring bins: past it, a slow change would go unseen
-# Deep reads show small changes to no purpose, and one stack of duplicates makes such a step. So a
-# change must be in a quarter of the transcripts, and in a fifth even after the pseudocount.
-SMALLEST_SHARE = 0.25
-SMALLEST_STEP = -np.log(0.8)
+# Deep reads show small changes to no purpose, and one stack of duplicates makes such a step. So the
+# log ratio must move this much, as it does when a quarter of 150 reads are lost.
+SMALLEST_STEP = 0.25
 SMALLEST_BROAD = np.log(3)  # with no edges to show for it, a change must be threefold
 SMALLEST_RETAINED = np.log(1.75)  # after its pseudocount, an intron in a fifth of the transcripts
-EXON_GAIN = 0.75  # stacks of duplicates skew the noise upward, so a gain in an exon counts for less
 # The scores' far tail is taken as Student's, with as many degrees as hold the level when reads come
 # in stacks, as in `simulate.coverage`.
 TAIL_DEGREES = 30
-FEWEST_WINDOWS = 30  # the largest z of fewer says nothing of the tails
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,8 @@ class Scan:
     @property
     def log_pvalues(self) -> Floats:
         """For one window: log P(T > score), for Student's T."""
-        return np.log(special.stdtr(TAIL_DEGREES, -self.scores))
+        tails = special.stdtr(TAIL_DEGREES, -self.scores)
+        return np.log(tails.clip(min=np.finfo(float).tiny))
 
 
 class _Noise(NamedTuple):
@@ -76,8 +73,8 @@ class _Search(NamedTuple):
     """The innovations' standard deviations: a row for each bin of the region, or one for all."""
     correlations: Floats
     """Of each bin of the region with the one before it, and then a 0."""
-    smallest_steps: Floats
-    """For each sample, the least change in the log ratio that counts."""
+    smallest_step: float
+    """The least change in the log ratio that counts."""
 
 
 def scan_cohort(cohort: Cohort, windows: Windows, fitted: Floats) -> Scan:
@@ -121,10 +118,10 @@ def smallest_rises(levels: Floats) -> Floats:
 
 def _fit_noise(residuals: Floats) -> _Noise:
     """Fit AR(1) robustly, from var(e[j] - e[j - 1]) = 2 (1 - correlation) var(e)."""
-    difference_scales = huber_scale(np.diff(residuals, axis=0), axis=0)
-    variance_ratios = (difference_scales / huber_scale(residuals, axis=0)) ** 2
+    difference_scales = robust_scale(np.diff(residuals, axis=0), axis=0)
+    variance_ratios = (difference_scales / robust_scale(residuals, axis=0)) ** 2
     correlations = 1 - variance_ratios / 2
-    correlation = correlations.clip(0, LARGEST_CORRELATION).mean()
+    correlation = correlations.clip(min=0).mean()
     innovation_scales = difference_scales * np.sqrt((1 + correlation) / 2)
     return _Noise(correlation, innovation_scales, difference_scales)
 
@@ -143,12 +140,7 @@ def _edge_search(cohort: Cohort, windows: Ints, residuals: Floats, exon_noise: _
         intron_noise.innovation_scales, exon_noise.innovation_scales
     )
     correlations = _neighbour_correlations(bins, exon_noise.correlation, intron_noise.correlation)
-
-    # The step in the log ratio when the smallest share of a sample's transcripts is lost.
-    remaining = cohort.levels * (1 - SMALLEST_SHARE)
-    steps = np.log((cohort.levels + PSEUDOCOUNT) / (remaining + PSEUDOCOUNT))
-    smallest_steps = np.maximum(steps, SMALLEST_STEP)
-    return _Search(slice(0, len(bins)), windows, noise_scales, correlations, smallest_steps)
+    return _Search(slice(0, len(bins)), windows, noise_scales, correlations, SMALLEST_STEP)
 
 
 def _neighbour_correlations(bins: Bins, in_exons: float, in_introns: float) -> Floats:
@@ -172,7 +164,7 @@ def _level_search(region: slice, windows: Ints, exon_noise: _Noise, smallest: fl
         windows=windows,
         noise_scales=np.maximum(scales, np.median(scales)),
         correlations=np.zeros(region.stop - region.start + 1),
-        smallest_steps=np.full(scales.size, smallest),
+        smallest_step=smallest,
     )
 
 
@@ -180,15 +172,12 @@ def _run_search(
     search: _Search, residuals: Floats, weights: Floats, cohort: Cohort
 ) -> tuple[Floats, Ints]:
     """Each sample's score in one search, and the window that gave it."""
-    is_exonic = search.windows[:, 0] < cohort.bins.n_exonic
-    gain_factors = np.where(is_exonic, EXON_GAIN, 1.0)
     largest_z, scores, best = cohort.context.loops.scan_windows(
         residuals[search.region] / search.noise_scales,
         weights[search.region] / search.noise_scales,
         search.correlations,
         search.windows - search.region.start,
-        gain_factors,
-        search.smallest_steps,
+        search.smallest_step,
         HUBER_CUT,
         HUBER_CONSISTENCY,
     )
@@ -200,8 +189,7 @@ def _inflation(largest_z: Floats, n_windows: int) -> float:
     """The median sample's largest z over that of normal noise, and at least 1.
 
     Real noise has longer tails than a normal's, so z is divided by this, as in genomic control.
-    The largest of m independent normal values has the median x for which Phi(x)^m = 1/2.
+    The largest |z| of m independent normal values has the median x at which (2 Phi(x) - 1)^m = 1/2.
     """
-    m = max(n_windows, FEWEST_WINDOWS)
-    normal_median = -special.ndtri(1 - 0.5 ** (1 / m))
+    normal_median = -special.ndtri((1 - 0.5 ** (1 / n_windows)) / 2)
     return max(float(np.median(largest_z) / normal_median), 1.0)

@@ -10,7 +10,6 @@ from spikefast._coverage.junctions import SMALLEST_SHARE, Finding
 from spikefast._runtime.arrays import Floats, Ints, Mask
 
 
-
 class _Reads:
     """Each junction's reads in one sample, beside those of its reference samples together."""
 

@@ -44,8 +44,8 @@ class Bins:
 
     Attributes
     ----------
-    n_exons, n_exonic : int
-        The number of exons, and of their bins.
+    n_exons, n_exonic, n_in_columns : int
+        The number of exons, of their bins, and of the bins before the islands'.
     exonic, intronic : slice
         The two kinds of bin.
     starts, stops : ndarray
@@ -69,6 +69,7 @@ class Bins:
         order = np.argsort(~is_exon[segments], kind="stable")
         self.n_exons = len(exons)
         self.n_exonic = int(np.count_nonzero(is_exon[segments]))
+        self.n_in_columns = len(order)
         self.exonic = slice(0, self.n_exonic)
         self.starts, self.stops = gene.stretches_of(starts[order], stops[order])
         self.segments = segments[order]
@@ -107,7 +108,7 @@ class Windows:
         Whole exons, short runs of them, and the heads and tails of the transcript that end at a
         junction.
     broad_intronic : ndarray
-        Whole introns.
+        Whole introns and islands, and the shortest windows in the islands.
     every : ndarray
         Those, every other head and tail, and each run of `WINDOW_LENGTHS` within one segment.
     """
@@ -120,7 +121,8 @@ class Windows:
         self.every = _distinct(bins, [_heads_and_tails(bins, breaks), *sliding, broad])
         is_exonic = broad[:, 0] < bins.n_exonic
         self.broad_exonic = broad[is_exonic]
-        self.broad_intronic = broad[~is_exonic]
+        in_islands = sliding[0][sliding[0][:, 0] >= bins.n_in_columns]
+        self.broad_intronic = _distinct(bins, [broad[~is_exonic], in_islands])
 
 
 def _broad_windows(bins: Bins) -> Ints:

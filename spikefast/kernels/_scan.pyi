@@ -5,8 +5,7 @@ def scan_windows(
     weights: Floats,
     links: Floats,
     windows: Ints,
-    gains: Floats,
-    smallest: Floats,
+    smallest: float,
     cut: float,
     kept: float,
 ) -> Floats: ...

@@ -10,9 +10,7 @@ cdef extern from "scan.h" nogil:
         const double *, const double *, const double *, const double *, size_t, double *, double *
     )
     double sf_capped_square(const double *, size_t, double)
-    void sf_keep_best(
-        const double *, const double *, const double *, size_t, double, double, double, double *
-    )
+    void sf_keep_best(const double *, const double *, double, size_t, double, double, double *)
 
 
 def scan_windows(
@@ -20,8 +18,7 @@ def scan_windows(
     const double[:, ::1] weights,
     const double[::1] links,
     const Py_ssize_t[:, ::1] windows,
-    const double[::1] gains,
-    const double[::1] smallest,
+    double smallest,
     double cut,
     double kept,
 ):
@@ -58,5 +55,5 @@ def scan_windows(
                 if scale == 1:
                     break
             scale = 1 / sqrt(scale)
-            sf_keep_best(z, errors, &smallest[0], n, scale, gains[j], j, &found[0, 0])
+            sf_keep_best(z, errors, smallest, n, scale, j, &found[0, 0])
     return np.asarray(found)

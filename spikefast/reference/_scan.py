@@ -10,8 +10,7 @@ def scan_windows(
     weights: Floats,
     links: Floats,
     windows: Ints,
-    gains: Floats,
-    smallest: Floats,
+    smallest: float,
     cut: float,
     kept: float,
 ) -> Floats:
@@ -22,10 +21,10 @@ def scan_windows(
     1 + links[j] links[j+1] on its diagonal and -links beside it. If w is the weights inside a
     window and 0 outside, the change is w'Qe/w'Qw and z is w'Qe/sqrt(w'Qw). Where the cohort's z
     has a variance over 1 (Huber's, with squares capped at `cut`, which keeps a share `kept` of a
-    normal one), z is scaled down by it. A positive z is multiplied by the window's `gains`.
+    normal one), z is scaled down by it.
 
     The rows returned are each sample's largest |z|, and then the |z| and number of its best
-    window whose change is at least its `smallest`.
+    window whose change is at least `smallest`.
     """
     found = np.zeros((3, residuals.shape[1]))
     diagonal, ties = 1 + links[:-1, None] * links[1:, None], links[1:-1, None]
@@ -39,7 +38,7 @@ def scan_windows(
         z, variance = abs(change) * np.sqrt(precision), 1.0
         for _ in range(3):
             variance = max(np.minimum(z * z, cut * cut * variance).mean() / kept, 1)
-        z *= np.where(change > 0, gains[j], 1) / np.sqrt(variance)
+        z /= np.sqrt(variance)
         found[0] = np.maximum(found[0], z)
         is_best = (z > found[1]) & (abs(change) >= smallest)
         found[1:, is_best] = np.array([z, np.full(len(z), j)])[:, is_best]

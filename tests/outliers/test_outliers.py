@@ -27,16 +27,18 @@ def deepest(depths):
 def test_scan_is_generalised_least_squares(n, m, seed):
     rng = np.random.default_rng(seed)
     residuals, weights = 3 * rng.normal(size=(m, n)), rng.uniform(0.5, 2, (m, n))
-    links = np.r_[0, rng.uniform(0, 0.95, m - 1), 0]
+    correlation = rng.uniform(0, 0.95)
+    links = np.r_[0, np.full(m - 1, correlation), 0]
     windows = np.stack(np.triu_indices(m + 1, 1), axis=1)
-    options = rng.uniform(0.5, 1, len(windows)), rng.uniform(0, 2, n), 2.5, 0.98
+    options = rng.uniform(0, 2), 2.5, 0.98
     arguments = residuals, weights, links, windows, *options
     np.testing.assert_allclose(scan_windows(*arguments)[:2], reference_scan(*arguments)[:2])
 
-    whiten = np.eye(m) - np.diag(links[1:-1], -1)
+    covariance = correlation ** abs(np.subtract.outer(range(m), range(m))) / (1 - correlation**2)
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
     steps = [whiten[:, a:b] @ weights[a:b, 0] for a, b in windows]
     z = [step @ whiten @ residuals[:, 0] / np.linalg.norm(step) for step in steps]
-    unscaled = scan_windows(*arguments[:4], np.ones(len(windows)), np.zeros(n), 2.5, np.inf)
+    unscaled = scan_windows(*arguments[:4], 0.0, 2.5, np.inf)
     assert unscaled[0, 0] == pytest.approx(np.abs(z).max())
 
 
@@ -54,7 +56,10 @@ def test_each_kind_of_change_is_found_placed_and_sized(gene, kind):
     else:
         depths[row, start:stop] //= 4
     (found,) = sf.shape_outliers(depths, exons).outliers
-    assert (found.sample, found.feature) == (row, feature)
+    assert (found.sample, found.feature, found.evidence) == (row, feature, "coverage")
+    assert found.kind == {"exon": "skipped exon", "intron": "kept intron"}.get(kind, "loss")
+    assert found.share == pytest.approx(0.5 if kind == "intron" else 0.75, abs=0.15)
+    assert np.log2(found.observed / found.expected) == pytest.approx(found.log2_fold, abs=0.3)
     assert (found.start, found.stop) == pytest.approx((start, stop), abs=5)
     assert found.log2_fold > 3 if kind == "intron" else abs(found.log2_fold + 2) < 0.8
     assert found.pvalue < 1e-3
@@ -104,7 +109,9 @@ def test_a_gene_gives_names_and_genome_positions_on_the_minus_strand(gene):
     (found,) = result.outliers
     assert found["name"] == names[row]
     assert (found["first"], found["last"]) == (9001 - exons[2, 1], 9000 - exons[2, 0])
-    assert f"low in exon 3 (chr2:{found['first']:,}" in result.plot(names[row]).get_title("left")
+    assert f"skipped exon, exon 3 (chr2:{found['first']:,}" in result.plot(names[row]).get_title(
+        "left"
+    )
 
 
 def test_backends_layouts_and_order_agree_and_the_input_is_kept():
@@ -165,6 +172,10 @@ def test_odd_genes_give_finite_scores(exons, noise):
         (lambda x: x[:4], None, "at least 5 samples"),
         (lambda x: x[:, :9], None, "needs 50 positions"),
         (lambda x: x - 1, None, "without a logarithm"),
+        (np.log1p, None, "logged or scaled"),
+        (lambda x: np.log2(x + 0.5).clip(min=0).round(1), [[0, 150]], "logged or scaled"),
+        (lambda x: np.log10(x + 1), None, "logged or scaled"),
+        (lambda x: x / x.sum(axis=1, keepdims=True) * 1000, None, "logged or scaled"),
         (lambda x: np.where(x == 7, np.nan, x), None, "NaN"),
         (lambda x: x, [[27_000_000, 27_000_100]], "not positions in the genome"),
         (lambda x: x, [[0, 50], [40, 90]], "overlap"),
