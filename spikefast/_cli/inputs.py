@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from spikefast._data.annotations import in_memory, match_rows
@@ -9,24 +10,34 @@ from spikefast._data.dataset import Dataset
 from spikefast._data.inputs import as_dataset
 from spikefast._runtime.context import Context
 from spikefast.io import read_matrix, read_samples
-from spikefast.io._read import describe_reading
+from spikefast.io._files import WORKBOOK, has_suffix
+from spikefast.io._report import describe_reading
+
+READING = (
+    "name_column",
+    "sample_columns",
+    "drop_columns",
+    "keep_columns",
+    "drop_rows",
+    "keep_rows",
+    "header",
+    "sheet",
+    "decimal",
+    "encoding",
+    "feature_type",
+)
 
 
 def reading_options(options: Namespace) -> dict[str, Any]:
     """Only what was given, so that a journal need not know of the rest."""
-    names = "name_column", "drop_columns", "keep_columns", "decimal", "feature_type"
-    given = {name: getattr(options, name) for name in names if getattr(options, name)}
+    given = {name: value for name in READING if (value := getattr(options, name)) not in (None, "")}
     given |= {"feature_type": None} if options.feature_type == "all" else {}
     return {"features_in_rows": options.features_in_rows, "layer": options.layer, **given}
 
 
 def preparation(options: Namespace) -> dict[str, Any]:
     """The three keywords that prepare a matrix."""
-    covariates = (
-        None
-        if options.covariates is None
-        else read_samples(options.covariates, decimal=options.decimal)
-    )
+    covariates = None if options.covariates is None else read_sheet(options.covariates, options)
     if covariates is not None:
         kinds = [
             f"{name} ({'a number' if column.dtype.kind in 'iuf' else f'{column.nunique()} levels'})"
@@ -40,8 +51,23 @@ def preparation(options: Namespace) -> dict[str, Any]:
     }
 
 
+def read_sheet(path: Path, options: Namespace, quietly: bool = False) -> Any:
+    """A table of samples. It always has a header, so --no-header is not about it."""
+    table = read_samples(
+        path,
+        header=options.header or None,
+        sheet=options.samples_sheet if has_suffix(path, WORKBOOK) else None,
+        decimal=options.decimal,
+        encoding=options.encoding,
+    )
+    if (reading := describe_reading(table)) and not quietly:
+        say(f"{path.name}: {reading}")
+    return table
+
+
 def read_one(options: Namespace) -> Dataset:
-    data = read_matrix(options.file, **reading_options(options))
+    samples = None if options.samples is None else read_sheet(options.samples, options)
+    data = read_matrix(options.file, samples=samples, **reading_options(options))
     matrix = as_dataset(data, Context.of(options.seed, options.workers))
     say(describe_read(options.file.name, *matrix.shape))
     if reading := describe_reading(data):
@@ -58,7 +84,7 @@ def read_sample_table(options: Namespace, matrix: Dataset) -> Any:
     obs = None if options.samples else in_memory(matrix.annotations)
     if path is None:
         return obs
-    table = read_samples(path, decimal=options.decimal)
+    table = read_sheet(path, options, quietly=True)  # it has been described before
     table = match_rows(table, matrix.sample_names, f"the columns of {path.name}")
     if len(table) != matrix.shape[0]:
         raise ValueError(f"{path.name} must have one row for each of the {matrix.shape[0]} samples")

@@ -3,12 +3,15 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from spikefast import __version__
+from spikefast._cli import outputs
 from spikefast._prepare.choice import transform_names
 from spikefast._runtime.checks import check_between, check_count
 
@@ -18,8 +21,7 @@ FAILED, INTERRUPTED = 1, 130  # argparse gives 2 for a bad command line
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        succeeded = import_module(f"spikefast._cli.{options.command}").run(options)
-        sys.stdout.flush()
+        succeeded = _run(options)
     except KeyboardInterrupt:
         print("\nspikefast: interrupted", file=sys.stderr)
         return INTERRUPTED
@@ -32,6 +34,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0 if succeeded else FAILED
 
 
+def _run(options: argparse.Namespace) -> bool:
+    run = import_module(f"spikefast._cli.{options.command}").run
+    resumes = options.command in ("count", "outliers")  # these save each gene as it finishes
+    with warnings.catch_warnings(), nullcontext() if resumes else outputs.all_or_none():
+        # The commands say this themselves, in one line for many files.
+        warnings.filterwarnings("ignore", r"(?s).*: (left out the|some names are dates)")
+        succeeded = run(options)
+        sys.stdout.flush()
+    return succeeded
+
+
 def _checked(kind: type, check: Callable[..., Any], *limits: float) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
         try:
@@ -40,6 +53,41 @@ def _checked(kind: type, check: Callable[..., Any], *limits: float) -> Callable[
             raise argparse.ArgumentTypeError(str(error)) from None
 
     return parse
+
+
+def _add_reading_options(sub: argparse.ArgumentParser) -> None:
+    group = sub.add_argument_group("reading files")
+    layout = group.add_mutually_exclusive_group()
+    for flag, value in ("--samples-in-rows", False), ("--features-in-rows", True):
+        layout.add_argument(
+            flag,
+            dest="features_in_rows",
+            action="store_const",
+            const=value,
+            help="the default for tables" if value else "the default for .npy",
+        )
+    add = group.add_argument
+    add("--name-column", metavar="NAME", help="the column that names the rows")
+    add(
+        "--sample-columns",
+        type=_names,
+        metavar="A,B",
+        help="the columns that are samples, by name or by a pattern such as 'LFQ *'",
+    )
+    for part in "columns", "rows":
+        for verb, role in ("drop", "are not data"), ("keep", "are data, whatever they look like"):
+            add(f"--{verb}-{part}", type=_names, metavar="A,B", help=f"{part} that {role}")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the table has a header")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the matrix")
+    add("--samples-sheet", metavar="NAME", help="the one that holds the table of samples")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    add("--encoding", metavar="NAME", help="of text that is not UTF-8, such as cp1252")
+    add("--layer", help="the layer of an AnnData, or raw")
+    add("--feature-type", help="of single cells: Gene Expression, another, or all")
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",")
 
 
 def _add_gene_options(sub: argparse.ArgumentParser) -> None:
@@ -93,26 +141,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--force", action="store_true", help="replace existing output, and start afresh"
         )
-        layout = sub.add_mutually_exclusive_group()
-        for flag, value in ("--samples-in-rows", False), ("--features-in-rows", True):
-            layout.add_argument(
-                flag,
-                dest="features_in_rows",
-                action="store_const",
-                const=value,
-                help="the default for text tables" if value else "the default for .npy",
-            )
-        sub.add_argument("--name-column", metavar="NAME", help="the column that names the rows")
-        for verb, role in ("drop", "are not data"), ("keep", "are data, whatever they look like"):
-            sub.add_argument(
-                f"--{verb}-columns",
-                type=lambda text: text.split(","),
-                metavar="A,B",
-                help=f"columns that {role}",
-            )
-        sub.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
-        sub.add_argument("--layer", help="the layer of an AnnData, or raw")
-        sub.add_argument("--feature-type", help="of single cells: Gene Expression, another, or all")
+        _add_reading_options(sub)
         sub.add_argument("--seed", type=_checked(int, check_count, 0, 2**128), default=0)
         sub.add_argument(
             "--workers",
@@ -164,9 +193,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     pca.add_argument("--aligned", type=Path, help="also write scores with the batches aligned")
     pca.add_argument("--loadings", type=Path, help="also write the components to this file")
-    pca.add_argument(
-        "--samples", type=Path, help="a table of samples, for --color, --shape and --associations"
-    )
     pca.add_argument("--color", metavar="COLUMN", help="colour the plot by this column")
     pca.add_argument("--shape", metavar="COLUMN", help="choose the plot's markers by this column")
     pca.add_argument(
@@ -212,6 +238,12 @@ def _parser() -> argparse.ArgumentParser:
         metavar="K,K",
         help="also give the labels at these numbers of clusters, such as 5,12",
     )
+
+    for sub in compare, pca, cluster:
+        uses = ", for --color, --shape and --associations" if sub is pca else ""
+        sub.add_argument(
+            "--samples", type=Path, help=f"a table of samples{uses}. Only those it lists are read"
+        )
 
     for sub in count, compare, pca, cluster:
         sub.add_argument(

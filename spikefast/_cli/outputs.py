@@ -6,7 +6,9 @@ import os
 import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from spikefast._runtime.extras import require
 PLOT_FORMATS = (".png", ".pdf", ".svg")
 Size = tuple[float, float]
 SIZE = 6.2, 4.0  # inches
+# Within `all_or_none`: the files that have been written, and where each is to go.
+_drafts: ContextVar[dict[Path, Path] | None] = ContextVar("drafts", default=None)
 
 
 def check_outputs(
@@ -28,7 +32,7 @@ def check_outputs(
     inputs = [*files, *filter(None, map(vars(options).get, ("file", "covariates", "samples")))]
     sources, replaceable = {path.resolve() for path in inputs}, {path.resolve() for path in ours}
     for path in paths:
-        if path.suffix in (".gz", ".zip", ".xlsx"):
+        if path.suffix in (".gz", ".zip", ".xlsx", ".parquet"):
             raise ValueError(f"cannot write {path.name}: tables are plain .tsv or .csv")
         if path in sources or paths.count(path) > 1:
             raise ValueError(f"{path} is given twice, as an input or as another output")
@@ -68,7 +72,9 @@ def _cell(value: Any) -> Any:
 def write_table(rows: Iterable[Iterable[Any]], path: Path | None) -> None:
     text = format_rows(rows, path)
     if path is None:
-        sys.stdout.write(text)
+        with naming("standard output"):
+            sys.stdout.write(text)
+            sys.stdout.flush()
     else:
         replace(path, text.encode())
 
@@ -98,13 +104,40 @@ def render(draw: Callable[[Any], object], path: Path, size: Size = SIZE) -> byte
 
 
 def replace(path: Path, content: bytes) -> None:
+    """Write a draft beside the file, and give it the file's name once it is whole."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
+    with all_or_none() as drafts, naming(path):
+        drafts[draft] = path
         with draft.open("wb") as file:
             if path.exists():
                 shutil.copymode(path, draft)
             file.write(content)
-        draft.replace(path)
+
+
+@contextmanager
+def all_or_none() -> Iterator[dict[Path, Path]]:
+    """Put files in place only when all are written, so that a failed command can be run again."""
+    if (drafts := _drafts.get()) is not None:  # an outer block will do it
+        yield drafts
+        return
+    drafts = {}
+    token = _drafts.set(drafts)
+    try:
+        yield drafts
+        for draft, path in drafts.items():
+            with naming(path):
+                draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        _drafts.reset(token)
+        for draft in filter(os.path.exists, drafts):
+            draft.unlink()
+
+
+@contextmanager
+def naming(file: Path | str) -> Iterator[None]:
+    """The system's error names no file if the disk is full, and otherwise names the draft."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(file)) from error

@@ -53,7 +53,10 @@ def in_memory(table: Any) -> Any:
 
 
 def match_rows(frame: Any, sample_names: Any, what: str = "covariates") -> Any:
-    """Rows go by name. They go by position only if one side has no names but its row numbers."""
+    """Rows go by name, in the index or else in the column that holds the samples' names.
+
+    They go by position only if one side has no names but its row numbers.
+    """
     if sample_names is None or np.array_equal(sample_names, frame.index):
         return frame
     pandas = require("pandas", extra="io")
@@ -61,12 +64,18 @@ def match_rows(frame: Any, sample_names: Any, what: str = "covariates") -> Any:
     row_numbers = [str(i) for i in range(len(wanted))]
     is_numbered = row_numbers in (list(rows), list(wanted))
     missing = wanted[~wanted.isin(rows)]
+    has_other_names = len(missing) > 0 and list(wanted) != row_numbers
+    if has_other_names and (keys := _columns_of_names(frame, wanted, what, not is_numbered)):
+        named = frame.drop(columns=keys).set_axis(frame[keys[0]].astype(str).array)
+        return match_rows(named, sample_names, what)
     if len(missing) and is_numbered:
         return frame
     if len(missing):
+        others = f", nor for {some_of(list(missing[1:]))}" if len(missing) > 1 else ""
         raise ValueError(
-            f"{what} have no row for the sample {missing[0]!r}. "
-            f"Their rows are {some_of(list(rows), most=3)}"
+            f"{what} have no row for the sample {missing[0]!r}{others}. Their rows are "
+            f"{some_of(list(rows), most=3)}. Columns of a file that are not samples can be left "
+            "out with sample_columns= (--sample-columns)"
         )
     if is_numbered and len(rows) == len(wanted) and not rows.equals(wanted):
         raise ValueError(
@@ -78,6 +87,28 @@ def match_rows(frame: Any, sample_names: Any, what: str = "covariates") -> Any:
     if len(repeated):
         raise ValueError(f"{what} have several rows for the sample {repeated[0]!r}")
     return frame.set_axis(rows).loc[wanted]
+
+
+def _columns_of_names(frame: Any, wanted: Any, what: str, takes_numbers: bool) -> list[Any]:
+    """The columns that hold most of the samples' names, and more of them than the index does."""
+    if frame.ndim != 2 or not frame.columns.is_unique:
+        return []
+    n_found = {
+        name: wanted.isin(column.astype(str)).sum()
+        for name, column in frame.items()
+        if takes_numbers or column.dtype.kind not in "biuf"
+    }
+    most = max(n_found.values(), default=0)
+    if 2 * most <= len(wanted) or most <= wanted.isin(frame.index.astype(str)).sum():
+        return []
+    keys = [name for name, count in n_found.items() if count == most]
+    for other in keys[1:]:
+        if not frame[other].astype(str).equals(frame[keys[0]].astype(str)):
+            raise ValueError(
+                f"{what} have the samples' names in both {keys[0]!r} and {other!r}. Make the "
+                "right one the index, as name_column= of read_samples does"
+            )
+    return keys
 
 
 def _names_in_obs(given: Any, data: Dataset) -> list[str]:

@@ -1,37 +1,58 @@
 """Read a table that describes the samples."""
 
 import os
-import re
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from spikefast._runtime.checks import check_choice
 from spikefast._runtime.extras import require
-from spikefast.io._files import read_bytes
-from spikefast.io._formats import MISSING, NUMBER, SAMPLE, are_row_numbers, is_a, matching
-from spikefast.io._numbers import from_text
-from spikefast.io._table import find_separator, lines_of
+from spikefast._runtime.text import some_of
+from spikefast.io import _formats as known
+from spikefast.io._columns import ends_in_total
+from spikefast.io._header import SAY_HEADER
+from spikefast.io._lines import COMMENT
+from spikefast.io._load import load
+from spikefast.io._numbers import SPACED, from_text
+from spikefast.io._options import Options
+from spikefast.io._report import warn_of_losses
+from spikefast.io._table import Table
 
-NAMES = f"{SAMPLE}|ids?|names?|run|accession"
+NAMES = f"{known.SAMPLE}|ids?|names?|run|accession"
 
 
-def read_samples(path: str | os.PathLike[str], *, decimal: str | None = None) -> Any:
+def read_samples(
+    path: str | os.PathLike[str],
+    *,
+    name_column: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Any:
     """Read a table of covariates or groups, with a header and a row for each sample.
 
     Parameters
     ----------
     path
-        A text table. The samples' names are in the column `sample`, or else in the first that
-        gives each row a name of its own.
-    decimal
-        "." or ",": the decimal mark, where no cell settles it.
+        A text table, an Excel workbook or a parquet file.
+    name_column
+        The column of the samples' names. By default it is the column `sample`, or else the first
+        that gives each row a name of its own.
+    header, sheet, decimal, encoding
+        As for `read_matrix`.
 
     Returns
     -------
     DataFrame
         Indexed by name. A column of numbers is numeric, and any other is text. Numbers that are
         padded with zeros, as in 01 and 02, are text.
+
+    Warns
+    -----
+    UserWarning
+        If a row is left out, such as one of totals. `attrs["dropped_rows"]` names them too.
 
     Examples
     --------
@@ -41,98 +62,117 @@ def read_samples(path: str | os.PathLike[str], *, decimal: str | None = None) ->
     >>> sf.io.read_samples("samples.csv").loc["b", "batch"]
     'June'
     """
-    pd = require("pandas", extra="io")
     check_choice("decimal", decimal, (None, ".", ","))
+    check_choice("header", header, (None, True, False))
+    options = Options(header, sheet, encoding, decimal, name_column)
     try:
-        header, rows, separator = _cells(read_bytes(Path(path)))
-        columns = [pd.Series(cells) for cells in zip(*rows, strict=True)]
-        key = _name_column(header, columns)
-        table = {}
-        for j, (name, cells) in enumerate(zip(header, columns, strict=True)):
-            holds_sample_names = j == key or cells.equals(columns[key])
-            is_unnamed_index = j == 0 and not name
-            is_blank = not name and not any(cells)
-            if holds_sample_names or is_unnamed_index or is_blank:
-                continue
-            if not name or name in table:
-                cause = f"repeats the name {name!r}" if name else "has no name"
-                raise ValueError(f"column {j + 1} {cause}: name it or delete it")
-            numbers_the_rows = j == 0 and are_row_numbers(name, cells)
-            if not numbers_the_rows:
-                table[name] = _typed(name, cells.set_axis(columns[key]), separator, decimal).array
+        samples = _read(Table(load(Path(path), options)), options)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-    return pd.DataFrame(table, columns[key])
+    warn_of_losses(path, samples, options)
+    return samples
 
 
-def _cells(content: bytes) -> tuple[list[str], list[list[str]], str]:
-    """The header, the rows at its width, and their separator."""
-    lines = [
-        line._replace(text=line.text.lstrip("# ")) if line.is_comment else line
-        for line in lines_of(content)
-        if not line.is_comment or is_a(SAMPLE, re.split(r"[\t,;]", line.text)[0])
-    ]
-    separator = find_separator(lines[:30])
-    rows = [line.cells(separator) for line in lines]
-    width = Counter(map(len, rows[::-1])).most_common(1)[0][0] if rows else 0
-    is_short = _has_short_header(rows, width)
-    header_width = width - 1 if is_short else width
-    # Any narrower lines above the header are titles.
-    start = next((i for i, row in enumerate(rows) if len(row) >= header_width), 0)
-    if width < 2 or len(rows) < start + 2:
-        raise ValueError("it needs a header, a column of names, and one of values")
-    header = ["", *rows[start]] if is_short else rows[start]
-    if long := [line.number for line in lines[start:] if len(line.cells(separator)) > len(header)]:
-        raise ValueError(f"line {long[0]} has more cells than the header")
-    return header, [row + [""] * (len(header) - len(row)) for row in rows[start + 1 :]], separator
+def _read(table: Table, options: Options) -> Any:
+    pd, header = require("pandas", extra="io"), table.names
+    if table.format.header and options.header is None:
+        raise ValueError(f"its first line could be a header or data. {SAY_HEADER}")
+    table.parse(as_text=range(len(header)))
+    columns = [j for j in range(len(header)) if not table.is_padding(j)]
+    cells = pd.DataFrame(dict(zip(columns, table.as_text(columns), strict=True)))
+
+    is_header_again = (cells == [header[j] for j in columns]).all(axis=1)
+    is_sample = ~is_header_again & ~cells[columns[0]].str.match(COMMENT)
+    while is_sample.sum() > 1 and _ends_in_summary(cells[is_sample], table):
+        is_sample[is_sample[is_sample].index[-1]] = False
+    key = _name_column(header, cells[is_sample], options.name_column)
+    is_sample &= cells[key] != ""
+    dropped = [next(filter(None, row), "") for row in cells[~is_sample].to_numpy()]
+    cells = cells[is_sample]
+
+    found = {}
+    for j, column in cells.items():
+        is_row_numbers = j == columns[0] and known.are_row_numbers(header[j], column)
+        if column.equals(cells[key]) or is_row_numbers or (j == 0 and not header[j]):
+            continue
+        if not header[j] or header[j] in found:
+            cause = f"repeats the name {header[j]!r}" if header[j] else "has no name"
+            raise ValueError(f"column {j + 1} {cause}: name it or delete it")
+        by_sample = column.set_axis(cells[key])
+        found[header[j]] = _typed(header[j], by_sample, table, options.decimal).array
+    samples = pd.DataFrame(found, cells[key].tolist())
+    losses = {
+        "dropped_rows": [*table.header.dropped_rows, *dropped],
+        "dropped_sheets": list(table.source.dropped_sheets),
+    }
+    samples.attrs = {kind: names for kind, names in losses.items() if names}
+    return samples
 
 
-def _has_short_header(rows: list[list[str]], width: int) -> bool:
-    """Whether the first row is a header with no cell above the samples' names, as R writes it."""
-    if len(rows) < 2 or len(rows[0]) != width - 1:
-        return False
-    is_title_above_header = bool(matching(NAMES, rows[1]))
-    has_cell_above_names = bool(matching(NAMES, rows[0][:1]))
-    return not is_title_above_header and not has_cell_above_names
+def _ends_in_summary(cells: Any, table: Table) -> bool:
+    """Whether the last row is a total or a footnote, and not a sample."""
+    pd = require("pandas", extra="io")
+    last, others = cells.iloc[-1], cells.iloc[:-1]
+    filled = last[last != ""]
+    words = filled[~filled.str.fullmatch(known.NUMBER)]
+    if any(word in others[j].array for j, word in words.items()):
+        return False  # it is in a group with other samples
+    if len(filled) == 1:
+        j, text = next(filled.items())
+        is_sentence = " " in text and not others[j].str.contains(" ").any()
+        if is_sentence or table.short_rows.get(last.name) == 1:
+            return True
+    for word in words.iloc[:1]:
+        is_alone = len(words) == 1 < (others.iloc[0].str.fullmatch(known.NUMBER) == 0).sum()
+        if known.is_a(known.TOTAL, word.split()[0] if is_alone else word):
+            return True
+    digits = cells[filled.index.difference(words.index)].replace(",", ".", regex=True)
+    numbers = digits.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    parts = [numbers, *np.hsplit(numbers, numbers.shape[1])] if numbers.size else []
+    return len(words) <= 1 and any(map(ends_in_total, parts))
 
 
-def _name_column(header: list[str], columns: list[Any]) -> int:
+def _name_column(header: list[str], cells: Any, told: str | None) -> int:
     """A patient or a donor may have several samples, and R and pandas number the rows."""
-    distinct = [
-        j
-        for j, (name, cells) in enumerate(zip(header, columns, strict=True))
-        if cells.is_unique
-        and (is_a(NAMES, name) or not cells.str.fullmatch(NUMBER).all())
-        and (j == 0 or are_row_numbers(header[0], columns[0]) or is_a(SAMPLE, name))
-    ]
-    named = [j for j in matching("samples?(ids?|names?)?", header) if j in distinct or not distinct]
-    return [*named, *distinct, 0][0]
+    if told is not None:
+        if told not in header:
+            raise ValueError(f"there is no column {told!r}. They are {some_of(header)}")
+        return header.index(told)
+    first = cells.columns[0]
+    is_numbered = known.are_row_numbers(header[first], cells[first])
+    distinct = []
+    for j, column in cells.items():
+        is_names = known.is_a(NAMES, header[j]) or not column.str.fullmatch(known.NUMBER).all()
+        is_in_place = j == first or is_numbered or known.is_a(known.SAMPLE, header[j])
+        if column[column != ""].is_unique and column.any() and is_names and is_in_place:
+            distinct.append(j)
+    named = known.matching("samples?(ids?|names?)?", header)
+    named = [j for j in named if j in distinct or not distinct]
+    return [*named, *distinct, first][0]
 
 
-def _typed(name: str, cells: Any, separator: str, decimal: str | None) -> Any:
+def _typed(name: str, cells: Any, table: Table, decimal: str | None) -> Any:
     """A column that is mostly numbers is all numbers, and any other is a factor."""
     folded, digits = cells.str.lower(), cells.str.removesuffix("%").str.rstrip()
-    is_missing = folded.isin(MISSING - {"none", "-", "nd"})
-    if 2 * digits.str.fullmatch(NUMBER).sum() > len(cells) and not digits.str.match(r"0\d").any():
-        text = digits.mask(is_missing, "0").to_numpy(object)[:, None]
-        try:
-            numbers = from_text(
-                text, lambda i, _: f"{name} of {cells.index[i]}", separator, decimal
-            )
-        except ValueError as error:
-            raise ValueError(
-                f"{error}. If it is a factor, start each level with a letter"
-            ) from None
-        return type(cells)(numbers[:, 0], cells.index).mask(is_missing)
+    is_missing = folded.isin(known.MISSING - {"none", "-", "nd"})
+    is_number = digits.str.fullmatch(known.NUMBER) | digits.str.fullmatch(SPACED)
+    if 2 * is_number.sum() > (~is_missing).sum() and not digits.str.match(r"0\d").any():
+
+        def place(row: int, _: int) -> str:
+            return f"{name} of {cells.index[row]}"
+
+        advice = "If it is a factor, start each level with a letter"
+        if (is_none := folded == "none").any():  # a dose of none is not a missing one
+            raise ValueError(f"{place(is_none.argmax(), 0)}: 'none' is not a number. {advice}")
+        numbers = from_text(digits.to_numpy(object)[:, None], place, table, decimal, advice)
+        return type(cells)(numbers[:, 0], cells.index)
+
     cells = cells.mask(is_missing & (folded != "null"))  # which is a genotype
-    levels = cells.dropna().drop_duplicates()
-    if len(
-        alike := levels[levels.str.lower().duplicated(keep=False)].sort_values(
-            key=lambda s: s.str.lower()
-        )
-    ):
-        raise ValueError(
-            f"{name} has both {alike.iloc[0]!r} and {alike.iloc[1]!r}. Spell them alike if they "
-            "are one level, and otherwise let them differ in more than case"
-        )
+    spellings: dict[str, str] = {}
+    for level in cells.dropna().unique():
+        if (other := spellings.setdefault(level.lower(), level)) != level:
+            raise ValueError(
+                f"{name} has both {other!r} and {level!r}. Spell them alike if they are one "
+                "level, and otherwise let them differ in more than case"
+            )
     return cells
