@@ -1,89 +1,91 @@
-"""What the values of a table say about its columns: which are totals, and which are no samples."""
+"""Which columns of a matrix are data, by what the user, the format and the header say."""
 
-import re
-from collections.abc import Collection
+from fnmatch import fnmatchcase
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from spikefast._runtime.extras import require
-
-AT_EACH_END = 12  # annotation stands before or after the samples, so only these are compared
+from spikefast._runtime.text import some_of
+from spikefast.io import _formats as known
+from spikefast.io._options import Options
+from spikefast.io._table import Table
 
 
-def ends_in_total(values: NDArray[Any]) -> bool:
-    """Whether the last row is the sum of the others. It takes several to rule out chance."""
-    if len(values) < 4:
-        return False
-    # A few columns clear most tables at once.
-    for part in values[:, :4], values[:, :: 1 + values.shape[1] // 4], values:
-        if not np.allclose(np.nansum(part[:-1], axis=0), part[-1], rtol=1e-9, atol=0):
-            return False
-    n_terms = np.nan_to_num(values[:-1]).any(axis=1).sum()
-    return bool(n_terms >= (3 if values.shape[1] > 1 else 5))
+def listed_names(samples: Any, names: list[str]) -> set[str]:
+    """The names that a table of samples lists, in whichever column holds most of them."""
+    wanted = set(names) - {""}
+    columns = [set(map(str, cells)) for cells in (samples.index, *samples.to_numpy(object).T)]
+    best = max(columns, key=lambda cells: len(cells & wanted))
+    unmatched = {known.letters(name): name for name in best - wanted}
+    for name in sorted(wanted - best) if best & wanted else ():
+        if other := unmatched.get(known.letters(name)):
+            raise ValueError(
+                f"it has {name!r} where the table of samples has {other!r}. Spell them alike"
+            )
+    return best & wanted
 
 
-def unlike_columns(
-    values: NDArray[Any], names: list[str], doubtful: Collection[int], is_coverage: bool
-) -> dict[int, str]:
-    """The places of the columns that do not behave as samples do, and how each differs.
-
-    Those with `doubtful` names are judged more strictly. In coverage only they are compared with
-    the rest, since a sample of another shape is what the user is looking for.
-    """
-    some = values[:: 1 + len(values) // 300].astype(float)
-    unlike = dict.fromkeys(_fractional_among_whole(some), "has fractions among whole numbers")
-    if is_coverage and not doubtful:
-        return unlike
-
-    places = range(len(names))
-    compared = sorted({*places[:AT_EACH_END], *places[-AT_EACH_END:], *doubtful})
-    ranks = require("pandas", extra="io").DataFrame(some[:, compared], columns=compared).rank()
-    agreement = ranks.corr(min_periods=10).fillna(0)
-    trusted = [k for k in compared if k not in doubtful]
-    alike = _most_alike(some, agreement.loc[trusted, trusted])
-    for k in doubtful if is_coverage else compared:
-        column = np.nan_to_num(some[:, k])
-        others = [m for m in alike or trusted if m != k]
-        if k in alike or not others or 2 * np.count_nonzero(column) <= len(column):
-            continue
-        is_among_them = min(others) < k < max(others)
-        is_named_alike = _first_word(names[k]) in {_first_word(names[m]) for m in others}
-        if k not in doubtful and (is_among_them or is_named_alike):
-            continue
-        rest = np.nan_to_num(some[:, others])
-        size = abs(column).mean() / (abs(rest).mean() or 1)
-        rises = (np.diff(column) > 0).all() and not (np.diff(rest.sum(axis=1)) >= 0).all()
-        if rises and len(column) >= (3 if k in doubtful else 10):
-            unlike.setdefault(k, "rises in every row, as a coordinate does")
-        elif k in doubtful and len(column) >= 3 and not 1 / 50 < size < 50:
-            unlike.setdefault(k, "is of another size")
-        elif alike and agreement.loc[k, others].median() < 0.5:
-            unlike.setdefault(k, "does not follow the other columns")
-    return unlike
+def none_listed(names: list[str]) -> ValueError:
+    return ValueError(f"no column of the table of samples holds its names: {some_of(names)}")
 
 
-def _fractional_among_whole(values: NDArray[Any]) -> list[int]:
-    values = np.nan_to_num(values)
-    n_fractions = np.count_nonzero(values != np.rint(values), axis=0)
-    n_filled = np.count_nonzero(values, axis=0)
-    is_whole = (n_fractions == 0) & (n_filled > 0)
-    if len(values) < 3 or 2 * np.count_nonzero(is_whole) < values.shape[1]:
-        return []
-    return np.flatnonzero(2 * n_fractions > n_filled).tolist()
+def chosen_columns(table: Table, keys: list[int], options: Options) -> list[int]:
+    """The samples' columns, if the user or the format says which they are. Otherwise none."""
+    names = table.names
+    free = [j for j, name in enumerate(names) if j not in keys and name not in options.drop_columns]
+    kept = [j for j, name in enumerate(names) if name in options.keep_columns]
+    intensities = known.intensity_columns(table.format, names)
+    short_names = [intensities.get(j, name) for j, name in enumerate(names)]
+    chosen = []
+    if options.sample_columns:
+        for wanted in options.sample_columns:
+            found = [j for j in free if wanted in (names[j], short_names[j])]
+            found = found or [j for j in free if names[j] and fnmatchcase(names[j], wanted)]
+            if not found:
+                raise ValueError(
+                    f"no column matches {wanted!r}, in which * stands for any text. They are "
+                    f"{some_of(names, most=30)}"
+                )
+            chosen += found
+    elif table.format.counts:
+        return kept
+    elif options.samples is not None:
+        labels = max(
+            short_names, names, key=lambda these: len(listed_names(options.samples, these))
+        )
+        listed = listed_names(options.samples, [labels[j] for j in free])
+        chosen = [j for j in free if labels[j] in listed]
+        if not chosen:
+            raise none_listed([labels[j] for j in intensities or free])
+    else:
+        chosen = [j for j in free if j in intensities]
+    return sorted({*chosen, *kept}) if chosen else []
 
 
-def _most_alike(values: NDArray[Any], agreement: Any) -> list[int]:
-    """The largest group of columns that agree on which features are high, as samples do."""
-    if len(values) < 20 or agreement.empty:
-        return []
-    is_close = agreement > 0.7
-    group = agreement.index[is_close.loc[is_close.sum().idxmax()]].tolist()
-    is_large = len(group) >= 3 or (len(group) == 2 and len(agreement) <= 4)
-    # Centred values have no high features, so there only the samples of one kind agree.
-    return group if is_large and np.mean(values[:, group] < 0) < 0.25 else []
-
-
-def _first_word(name: str) -> str:
-    return re.split(r"[\W\d_]", name, maxsplit=1)[0]
+def numeric_columns(
+    table: Table, keys: list[int], options: Options, is_by_feature: bool
+) -> list[int]:
+    """The columns of numbers that neither the format nor their names rule out."""
+    names, program = table.names, table.format
+    if program.counts:
+        return known.matching("|".join(map(known.letters, program.counts)), names)
+    dropped = {*keys, *(j for j, name in enumerate(names) if name in options.drop_columns)}
+    if program.name != known.TABLE.name:
+        dropped.update(range(program.keys))
+    elif keys and known.is_a(known.CORNER, names[0]):
+        dropped.add(0)
+    if sizes := table.header.sizes:
+        dropped.update(range(1 + sizes[2]))
+    is_long_bed = program == known.BARE_INTERVALS and len(names) > 6
+    if is_long_bed and set(table.text(5)) <= {"+", "-", "."}:
+        is_bed12 = len(names) > 12 and any("," in cell for cell in table.text(10))
+        dropped.update(range(12 if is_bed12 else 6))
+    if program.annotation:
+        dropped.update(known.matching(program.annotation, names))
+    if program in (known.TABLE, known.INTERVALS):
+        about = known.ABOUT_FEATURES if is_by_feature else f"{known.ABOUT_SAMPLES}|{known.SAMPLE}"
+        dropped.update(known.matching(f"{known.TOTAL}|{about}", names))
+        dropped.update(j for j, name in enumerate(names) if known.IDENTIFIER.search(name[-5:]))
+    return [
+        j
+        for j, name in enumerate(names)
+        if name in options.keep_columns or (j not in dropped and table.is_numeric(j))
+    ]

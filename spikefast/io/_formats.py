@@ -164,7 +164,7 @@ TOTAL = (
 # In a name as it is written: the last word is ID, as in taxonID and cluster_id, but not in lipid.
 IDENTIFIER = re.compile(r"([a-z]I[Dd]|[\W_](?i:id))s?$")
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nd", "n.d.", "-", ".", "?"}
-NUMBER = re.compile(r"[-+]?(\d{1,3}([.,]\d{3})+|\d+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?(\d{1,3}([.,]\d{3})+|\d+|(?=[.,]\d))([.,]\d*)?([eE][-+]?\d+)?", re.ASCII)
 
 
 def letters(name: str) -> str:

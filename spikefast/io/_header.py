@@ -63,6 +63,9 @@ def find_header(content: bytes, separator: str, has_header: bool | None) -> Head
     if has_header is not False and (found := _behind_a_hash(comments, separator, width)):
         return found
     is_one_short = len(names) == width - 1 and not known.is_a(known.CORNER, names[0])
+    if is_one_short and verdict is None:  # R leaves no gap, and puts no space in a name
+        is_apart = lines[start].number > above.number + 1
+        is_one_short = not is_apart and not (len(names) == 1 and " " in names[0])
     as_r_writes = Header(known.TABLE, ["", *names], above)
     if is_one_short and width > 2 and not has_numbers(names) and has_header is not False:
         return as_r_writes

@@ -52,11 +52,11 @@ def read_bytes(path: Path, most: int = -1) -> bytes:
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    if encoding is None and b"\0" in content[:4096]:
+    if encoding is None and b"\0" in content:
         raise ValueError(
-            "this is a binary file. A name must end in .gz for gzipped text, .xlsx or .parquet for "
-            "those, and .h5ad or .h5 for HDF5. UTF-16 text needs encoding='utf-16' (--encoding). "
-            "Save or unpack any other kind as TSV or CSV"
+            "this is a binary file, with zero bytes in it. A name must end in .gz for gzipped "
+            "text, .xlsx or .parquet for those, and .h5ad or .h5 for HDF5. UTF-16 text needs "
+            "encoding='utf-16' (--encoding). Save or unpack any other kind as TSV or CSV"
         )
     if encoding is None and content.isascii():
         return content

@@ -1,8 +1,7 @@
-"""Which rows and columns of a table are data. Whatever is left out is named in the result."""
+"""From a table to samples x features. Whatever is left out is named in the result."""
 
 import re
 from collections import Counter
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,14 @@ from numpy.typing import NDArray
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import some_of
 from spikefast.io import _formats as known
-from spikefast.io._columns import ends_in_total, unlike_columns
-from spikefast.io._lines import COMMENT
-from spikefast.io._naming import LAYOUT, dates_among, identifier_columns, name_rows
+from spikefast.io._columns import chosen_columns, listed_names, none_listed, numeric_columns
 from spikefast.io._numbers import read_numbers
 from spikefast.io._options import Options
+from spikefast.io._rows import LAYOUT, data_rows, dates_among, identifier_columns, name_rows
 from spikefast.io._table import Table
+from spikefast.io._unlike import ends_in_total, unlike_columns
 
-SAY_SAMPLES = (
-    "Name the samples with sample_columns= (--sample-columns), or say which with drop_columns= or "
-    "keep_columns= (--drop-columns, --keep-columns)"
-)
+DROP_OR_KEEP = "drop_columns= or keep_columns= (--drop-columns, --keep-columns)"
 
 
 def read_table(table: Table, options: Options, own_name: str) -> Any:
@@ -38,16 +34,16 @@ class _Reader:
                 raise ValueError(f"there is no column {name!r}. They are {some_of(names)}")
         keys = [*range(self.format.keys), *map(names.index, named)]
         table.parse(as_text=[*keys, *identifier_columns(table)[:2]])
-        self.keys, self.row_names = name_rows(table, options)
-        self.row_array = require("pyarrow", extra="io").array(self.row_names, "string")
+        self.keys, self.row_strings = name_rows(table, options)
+        self.row_names = self.row_strings.to_numpy(zero_copy_only=False)
         self.kept = {j for j, name in enumerate(names) if name in options.keep_columns}
-        self.dropped = {j for j, name in enumerate(names) if name in options.drop_columns}
         self.is_plain = self.format.name == known.TABLE.name
         self.is_by_feature = self._has_features_in_rows()
 
     def frame(self, own_name: str) -> Any:
-        rows, chosen = self._rows(), self._chosen_columns()
-        columns = chosen or self._numeric_columns()
+        table, options, rows = self.table, self.options, self._rows()
+        chosen = chosen_columns(table, self.keys, options) if self.is_by_feature else []
+        columns = chosen or numeric_columns(table, self.keys, options, self.is_by_feature)
         if not (len(rows) and columns):
             line = self.table.header.line.number
             raise ValueError(f"there is no numeric data after line {line}")
@@ -56,7 +52,8 @@ class _Reader:
         values = read_numbers(self.table, rows, columns, self.options.decimal)
 
         while self.is_plain and len(rows) > 1 and self._ends_in_footer(values, rows[-1]):
-            values, rows = values[:-1], rows[:-1]
+            rows = rows[:-1]  # and read again, since its gaps may have made floats of integers
+            values = read_numbers(table, rows, columns, options.decimal)
         if not chosen and (self.is_plain or self.format.name == known.INTERVALS.name):
             is_data = self._are_data(values, columns)
             if not all(is_data):
@@ -67,9 +64,7 @@ class _Reader:
         if intensities := known.intensity_columns(self.format, names, whole=True):
             names = list(intensities.values())
             values = np.where(values == 0, np.nan, values)
-        row_names = self.row_names
-        if len(rows) < len(row_names):
-            row_names = [row_names[i] for i in rows]
+        row_names = self.row_names if len(rows) == len(table.body) else self.row_names[rows]
         self._check_names(rows, row_names, columns, names)
         is_unnamed = self.format.header and self.format != known.BARE_DEPTHS
         if len(names) == 1 and (self.format.counts or is_unnamed):
@@ -80,7 +75,7 @@ class _Reader:
             frame = pd.DataFrame(values.T, names, row_names, copy=False)
         else:
             frame = pd.DataFrame(values, row_names, names, copy=False)
-        if dates := dates_among(self.row_array if self.is_by_feature else pa.array(names)):
+        if dates := dates_among(self.row_strings if self.is_by_feature else pa.array(names)):
             attrs["names_like_dates"] = dates
         frame.attrs = attrs
         return frame
@@ -99,7 +94,8 @@ class _Reader:
         if told is not None:
             return told
         if options.samples is not None:
-            return len(self._listed(names)) >= len(self._listed(self.row_names))
+            n_in_header = len(listed_names(options.samples, names))
+            return n_in_header >= len(listed_names(options.samples, self.row_names.tolist()))
         corner = names[self.keys[0]] if self.keys else ""
         if known.is_a(known.SAMPLE, corner):
             return False
@@ -114,122 +110,21 @@ class _Reader:
             )
         return True
 
-    def _listed(self, names: list[str]) -> set[str]:
-        """The names that the table of samples lists, in whichever column holds most of them."""
-        sheet = self.options.samples
-        columns = [sheet.index, *(column for _, column in sheet.items())]
-        wanted = set(names) - {""}
-        best = max((set(map(str, cells)) for cells in columns), key=lambda c: len(c & wanted))
-        spellings = {known.letters(name): name for name in best - wanted}
-        for name in sorted(wanted - best) if best & wanted else ():
-            if other := spellings.get(known.letters(name)):
-                raise ValueError(f"it has {name!r} where the table of samples has {other!r}")
-        return best & wanted
-
     def _rows(self) -> NDArray[np.intp]:
-        options, n_rows = self.options, len(self.row_names)
-        if sizes := self.table.header.sizes:
-            found = n_rows - sizes[3], len(self.table.names) - 1 - sizes[2]
-            if found != sizes[:2]:
-                raise ValueError(
-                    f"line 2 declares {sizes[0]} rows and {sizes[1]} samples, but the table has "
-                    f"{found[0]} and {found[1]}. It may be truncated"
-                )
-            is_data = np.arange(n_rows) >= sizes[3]
-        elif options.samples is not None and not self.is_by_feature:
-            is_data = np.isin(self.row_names, list(self._listed(self.row_names)))
-            if not is_data.any():
-                raise _none_listed(self.row_names)
+        options = self.options
+        if options.samples is None or self.is_by_feature:
+            is_data = data_rows(self.table, self.row_strings, options, self.is_by_feature)
         else:
-            is_data = ~self._rows_that_are_notes()
+            listed = listed_names(options.samples, self.row_names.tolist())
+            if not listed:
+                raise none_listed(self.row_names.tolist())
+            is_data = np.array([name in listed for name in self.row_names])
         for names, verdict in (options.drop_rows, False), (options.keep_rows, True):
             for name in names:
                 if name not in self.row_names:
                     raise ValueError(f"there is no row {name!r}")
-                is_data[np.array(self.row_names, object) == name] = verdict
+                is_data[self.row_names == name] = verdict
         return np.flatnonzero(is_data)
-
-    def _rows_that_are_notes(self) -> NDArray[np.bool_]:
-        """Totals, comments, and rows that describe the columns."""
-        compute = require("pyarrow.compute", extra="io")
-        about = known.ABOUT_SAMPLES if self.is_by_feature else known.ABOUT_FEATURES
-        is_note = np.zeros(len(self.row_names), bool)
-        # Most names have a digit and no such word does, which spares looking at each.
-        is_word = compute.match_substring_regex(self.row_array, r"^(\D*|(?i:log2).*)$")
-        words = compute.indices_nonzero(is_word).to_numpy()
-        names = self.row_array.take(words).to_pylist()
-        is_note[words[known.matching(f"{known.TOTAL}|{about}", names)]] = True
-
-        first_cells = self.table.body[0]
-        is_comment = compute.match_substring_regex(first_cells, f"^({COMMENT})")
-        told = {*self.options.keep_rows, *self.options.drop_rows}
-        for i in compute.indices_nonzero(is_comment).to_pylist():
-            is_note[i] = True
-            if self.table.has_numbers(i) and self.row_names[i] not in told:
-                raise ValueError(
-                    f"{self.table.place(i, 0)}: the row {self.row_names[i]!r} could be a comment "
-                    "or data. Say which with drop_rows= or keep_rows= (--drop-rows, --keep-rows)"
-                )
-        return is_note
-
-    def _chosen_columns(self) -> list[int]:
-        """The samples, if the user or the format says which they are."""
-        names, options = self.table.names, self.options
-        free = [j for j in range(len(names)) if j not in self.keys and j not in self.dropped]
-        intensities = known.intensity_columns(self.format, names)
-        chosen = set(self.kept)
-        if options.sample_columns:
-            for wanted in options.sample_columns:
-                found = [j for j in free if names[j] == wanted]
-                found = found or [j for j in free if fnmatchcase(names[j], wanted)]
-                found = found or [j for j, name in intensities.items() if name == wanted]
-                if not found:
-                    raise ValueError(
-                        f"no column matches {wanted!r}, in which * stands for any text. They are "
-                        f"{some_of(names, most=30)}"
-                    )
-                chosen.update(found)
-        elif self.format.counts:
-            return sorted(chosen)
-        elif options.samples is not None and self.is_by_feature:
-            short = [intensities.get(j, name) for j, name in enumerate(names)]
-            labels = max(short, names, key=lambda labels: len(self._listed(labels)))
-            listed = self._listed([labels[j] for j in free])
-            if not listed:
-                raise _none_listed([labels[j] for j in intensities or free])
-            chosen.update(j for j in free if labels[j] in listed)
-        elif intensities:
-            chosen.update(j for j in free if j in intensities)
-        else:
-            return []
-        return sorted(chosen)
-
-    def _numeric_columns(self) -> list[int]:
-        """Those that the format and their names do not rule out."""
-        table, names = self.table, self.table.names
-        if self.format.counts:
-            counts = "|".join(map(known.letters, self.format.counts))
-            return known.matching(counts, names)
-        dropped = {*self.keys, *self.dropped}
-        if not self.is_plain:
-            dropped.update(range(self.format.keys))
-        elif self.keys and known.is_a(known.CORNER, names[0]):
-            dropped.add(0)
-        if sizes := table.header.sizes:
-            dropped.update(range(1 + sizes[2]))
-        is_long_bed = self.format == known.BARE_INTERVALS and len(names) > 6
-        if is_long_bed and set(table.text(5)) <= {"+", "-", "."}:
-            is_bed12 = len(names) > 12 and any("," in cell for cell in table.text(10))
-            dropped.update(range(12 if is_bed12 else 6))
-        if self.format.annotation:
-            dropped.update(known.matching(self.format.annotation, names))
-        if self.format in (known.TABLE, known.INTERVALS):
-            about_samples = f"{known.ABOUT_SAMPLES}|{known.SAMPLE}"
-            about = known.ABOUT_FEATURES if self.is_by_feature else about_samples
-            dropped.update(known.matching(f"{known.TOTAL}|{about}", names))
-            dropped.update(j for j, name in enumerate(names) if known.IDENTIFIER.search(name[-5:]))
-        columns = [j for j in range(len(names)) if j not in dropped and table.is_numeric(j)]
-        return sorted({*columns, *self.kept})
 
     def _strand(self, columns: list[int]) -> int:
         """Counting the wrong strand leaves reads with no gene, and an unstranded library half."""
@@ -238,7 +133,7 @@ class _Reader:
                 "it has no row N_noFeature to show the strand. Choose one of "
                 f"{some_of(known.STRANDS)} with keep_columns= (--keep-columns)"
             )
-        row = np.array([self.row_names.index("N_noFeature")])
+        row = np.flatnonzero(self.row_names == "N_noFeature")
         either, *one = read_numbers(self.table, row, columns, self.options.decimal)[0]
         lost = np.maximum(np.array(one) - either, 0)
         return int(lost.argmin()) + 1 if 4 * lost.min() < lost.max() else 0
@@ -248,7 +143,7 @@ class _Reader:
         if self.row_names[row] in self.options.keep_rows:
             return False
         if np.isnan(values[-1]).all():
-            return len(self.table.cells(row)) <= 1
+            return self.table.is_only_a_name(row)
         return ends_in_total(values)
 
     def _are_data(self, values: NDArray[Any], columns: list[int]) -> list[bool]:
@@ -273,16 +168,14 @@ class _Reader:
 
         unlike = {k: cause for k, cause in sorted(unlike.items()) if columns[k] not in self.kept}
         if unclear := [f"{names[k]!r} {cause}" for k, cause in unlike.items() if k not in doubtful]:
-            advice = (
-                SAY_SAMPLES
-                if self.is_by_feature
-                else "Say which with drop_columns= or keep_columns="
-            )
+            advice = f"Say which with {DROP_OR_KEEP}"
+            if self.is_by_feature:
+                advice += ", or name the samples with sample_columns= (--sample-columns)"
             raise ValueError(f"some columns may not be data: {some_of(unclear, '; ')}. {advice}")
         return [flag and k not in unlike for k, flag in enumerate(is_data)]
 
     def _check_names(
-        self, rows: NDArray[np.intp], row_names: list[str], columns: list[int], names: list[str]
+        self, rows: NDArray[np.intp], row_names: Any, columns: list[int], names: list[str]
     ) -> None:
         def in_header(k: int) -> str:
             return f"line {self.table.header.line.number}, column {columns[k] + 1}"
@@ -292,12 +185,13 @@ class _Reader:
 
         if "" in names:
             raise ValueError(f"{in_header(names.index(''))} has no name: name it or delete it")
-        if "" in row_names:
+        if not row_names.all():
+            blank = in_rows(row_names.tolist().index(""))
             raise ValueError(
-                f"{in_rows(row_names.index(''))}: the row's name is missing. Choose other names "
-                "with name_column=, or leave out such rows with drop_rows=[''] (--drop-rows '')"
+                f"{blank}: the row's name is missing. Choose other names with name_column= "
+                "(--name-column), or leave out such rows with drop_rows=[''] (--drop-rows '')"
             )
-        samples, place = (names, in_header) if self.is_by_feature else (row_names, in_rows)
+        samples, place = (names, in_header) if self.is_by_feature else (row_names.tolist(), in_rows)
         name, count = Counter(samples).most_common(1)[0]
         if count > 1:
             again = samples.index(name, samples.index(name) + 1)
@@ -317,7 +211,7 @@ class _Reader:
             "dropped_columns": [table.names[j] for j in unused if not table.is_padding(j)],
             "dropped_rows": [
                 *table.header.dropped_rows,
-                *(self.row_names[i] for i in np.flatnonzero(is_unused)),
+                *self.row_names[is_unused],
             ],
             "dropped_sheets": list(table.source.dropped_sheets),
         }

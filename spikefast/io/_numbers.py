@@ -23,7 +23,7 @@ def read_numbers(
     table: Table, rows: NDArray[np.intp], columns: list[int], decimal: str | None
 ) -> NDArray[Any]:
     """Rows x columns, with NaN for a missing value."""
-    for row, n_cells in table.short_rows.items():
+    for row, (_, n_cells) in table.odd_rows.items():
         if n_cells <= columns[-1] and row in rows:
             raise ValueError(
                 f"{table.place(row, n_cells)}: the row is too short, so its last values are "
@@ -43,7 +43,7 @@ def read_numbers(
             return values
 
     # The parser did not take some cells for numbers, or may have misread them.
-    cells = np.transpose(table.as_text(columns))[chosen]
+    cells = np.transpose([column.to_numpy() for column in table.as_text(columns)])[chosen]
     advice = (
         "If the row or the column is not data, leave it out with drop_rows= or drop_columns= "
         "(--drop-rows, --drop-columns)"
@@ -54,8 +54,13 @@ def read_numbers(
 def _as_array(columns: Any) -> NDArray[Any]:
     """Integers stay integers, unless some are missing."""
     has_gaps = any(column.null_count for column in columns.columns)
-    tensors = [b.to_tensor(null_to_nan=has_gaps, row_major=False) for b in columns.to_batches()]
-    return np.concatenate([tensor.to_numpy().T for tensor in tensors], axis=1).T
+    is_whole = all(kind == "int64" for kind in columns.schema.types) and not has_gaps
+    values, start = np.empty(columns.shape, np.int64 if is_whole else float, order="F"), 0
+    for batch in columns.to_batches():
+        tensor = batch.to_tensor(null_to_nan=has_gaps, row_major=False)
+        values[start : start + len(batch)] = tensor.to_numpy()
+        start += len(batch)
+    return values
 
 
 def _may_be_grouped(values: NDArray[Any]) -> bool:
@@ -86,10 +91,10 @@ def from_text(
     is_unclear = text.str.fullmatch(EITHER)
     marks = {_decimal_mark(cell) for cell in text[~is_unclear] if NUMBER.fullmatch(cell)} - {""}
     point = decimal or ("," if marks == {","} else ".")
+    if table.source.is_typed and point == ",":  # only cells of text can have the comma
+        text, point = text.str.replace(",", ".", regex=False), "."
     thousands = "." if point == "," else ","
     is_grouped = text.str.fullmatch(GROUPED[thousands])
-    if table.source.is_typed and thousands == ".":
-        is_grouped[:] = False
     plain = text.mask(is_grouped, text.str.replace(thousands, "", regex=False))
     has_other_mark = plain.str.contains(thousands, regex=False)
     plain = plain.str.replace(point, ".", regex=False).mask(has_other_mark)

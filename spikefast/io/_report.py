@@ -28,7 +28,8 @@ def warn_of_losses(path: str | os.PathLike[str], data: Any, options: Options) ->
 
 
 def _facts(data: Any) -> dict[str, Any]:
-    return {**getattr(data, "uns", {}), **getattr(data, "attrs", {})}
+    """A DataFrame would search all its columns for one called uns, so attrs comes first."""
+    return dict(data.attrs if hasattr(data, "attrs") else getattr(data, "uns", {}))
 
 
 def _losses(facts: dict[str, Any]) -> list[str]:

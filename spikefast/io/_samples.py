@@ -1,6 +1,7 @@
 """Read a table that describes the samples."""
 
 import os
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from spikefast._runtime.checks import check_choice
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import some_of
 from spikefast.io import _formats as known
-from spikefast.io._columns import ends_in_total
 from spikefast.io._header import SAY_HEADER
 from spikefast.io._lines import COMMENT
 from spikefast.io._load import load
@@ -18,6 +18,7 @@ from spikefast.io._numbers import SPACED, from_text
 from spikefast.io._options import Options
 from spikefast.io._report import warn_of_losses
 from spikefast.io._table import Table
+from spikefast.io._unlike import ends_in_total
 
 NAMES = f"{known.SAMPLE}|ids?|names?|run|accession"
 
@@ -79,7 +80,7 @@ def _read(table: Table, options: Options) -> Any:
         raise ValueError(f"its first line could be a header or data. {SAY_HEADER}")
     table.parse(as_text=range(len(header)))
     columns = [j for j in range(len(header)) if not table.is_padding(j)]
-    cells = pd.DataFrame(dict(zip(columns, table.as_text(columns), strict=True)))
+    cells = pd.DataFrame({j: table.text(j) for j in columns}, dtype=object)
 
     is_header_again = (cells == [header[j] for j in columns]).all(axis=1)
     is_sample = ~is_header_again & ~cells[columns[0]].str.match(COMMENT)
@@ -120,7 +121,8 @@ def _ends_in_summary(cells: Any, table: Table) -> bool:
     if len(filled) == 1:
         j, text = next(filled.items())
         is_sentence = " " in text and not others[j].str.contains(" ").any()
-        if is_sentence or table.short_rows.get(last.name) == 1:
+        is_unseparated = last.name in table.odd_rows and table.odd_rows[last.name].n_cells == 1
+        if is_sentence or is_unseparated:
             return True
     for word in words.iloc[:1]:
         is_alone = len(words) == 1 < (others.iloc[0].str.fullmatch(known.NUMBER) == 0).sum()
@@ -143,12 +145,16 @@ def _name_column(header: list[str], cells: Any, told: str | None) -> int:
     distinct = []
     for j, column in cells.items():
         is_names = known.is_a(NAMES, header[j]) or not column.str.fullmatch(known.NUMBER).all()
-        is_in_place = j == first or is_numbered or known.is_a(known.SAMPLE, header[j])
-        if column[column != ""].is_unique and column.any() and is_names and is_in_place:
+        if is_names and column.any() and column[column != ""].is_unique:
             distinct.append(j)
+    labelled = [j for j in distinct if j == first or known.is_a(known.SAMPLE, header[j])]
     named = known.matching("samples?(ids?|names?)?", header)
-    named = [j for j in named if j in distinct or not distinct]
-    return [*named, *distinct, first][0]
+    # A name that is repeated by mistake must not turn a column of notes into the names.
+    named = [j for j in named if j in labelled or not labelled]
+    could_be_names = known.is_a(NAMES, header[first]) or cells[first].is_unique
+    if could_be_names and not is_numbered:
+        distinct = labelled
+    return [*named, *labelled, *distinct, first][0]
 
 
 def _typed(name: str, cells: Any, table: Table, decimal: str | None) -> Any:
@@ -168,11 +174,13 @@ def _typed(name: str, cells: Any, table: Table, decimal: str | None) -> Any:
         return type(cells)(numbers[:, 0], cells.index)
 
     cells = cells.mask(is_missing & (folded != "null"))  # which is a genotype
+    cells = cells.str.normalize("NFC")  # macOS stores an accent apart from its letter
     spellings: dict[str, str] = {}
     for level in cells.dropna().unique():
-        if (other := spellings.setdefault(level.lower(), level)) != level:
+        words = unicodedata.normalize("NFKC", level).lower().rstrip(".").split()
+        if (other := spellings.setdefault(" ".join(words), level)) != level:
             raise ValueError(
                 f"{name} has both {other!r} and {level!r}. Spell them alike if they are one "
-                "level, and otherwise let them differ in more than case"
+                "level, and otherwise let them differ in more than case or spacing"
             )
     return cells

@@ -17,9 +17,8 @@ NUMBER_LIKE = re.compile(r"(?!(.*\.){3})\W?\d([\d.,'\x1f]|\s\d{3})*([eE]\W?\d+)?
 
 
 class Row(NamedTuple):
-    line: int
+    line: lines.Line
     n_cells: int
-    text: str
 
 
 class Table:
@@ -33,7 +32,7 @@ class Table:
         self.header = find_header(self.content, self.separator, True if announced else text.header)
         self.format = announced or self.header.format
         self.names = self.header.names
-        self.short_rows: dict[int, int] = {}  # the number of cells in each
+        self.odd_rows: dict[int, Row] = {}  # short, or like a comment, or with a blank first cell
 
     def parse(self, as_text: Sequence[int]) -> None:
         """Most files go straight to the parser. The others first get rows of one width."""
@@ -49,29 +48,32 @@ class Table:
             pass
         if not self._rows:
             raise ValueError(f"there are no rows of data after line {self.header.line.number}")
-        width = len(self.names)
-        self.short_rows = {i: r.n_cells for i, r in enumerate(self._rows) if r.n_cells < width}
-        self._bytes = "".join(row.text + "\n" for row in self._rows).encode()
-        self._block_size += 4 * max(len(row.text) for row in self._rows)
+        width, texts = len(self.names), []
+        for i, (line, n_cells) in enumerate(self._rows):
+            if n_cells < width or line.is_comment or line.text.startswith(self.separator):
+                self.odd_rows[i] = self._rows[i]
+            texts.append(line.text + self.separator * (width - n_cells) + "\n")
+        self._bytes = "".join(texts).encode()
+        self._block_size += 4 * max(map(len, texts))
         self.body = self._read([0, *as_text])
 
     def as_text(self, columns: Sequence[int]) -> list[Any]:
-        """The columns as they are written, in arrays of strings."""
+        """The columns as they are written, in Arrow arrays of strings."""
         if all(self.types[j] == "string" for j in columns):
             chosen = self.body.select(columns)
         else:
             chosen = self._read(columns, only=True)
-        return [self._restored(column).to_numpy() for column in chosen.columns]
+        return [self._restored(column) for column in chosen.columns]
+
+    def strings(self, column: int) -> Any:
+        return self.as_text([column])[0].combine_chunks()
 
     def text(self, column: int) -> list[str]:
-        return self.as_text([column])[0].tolist()
+        return self.strings(column).to_pylist()
 
-    def cells(self, row: int) -> list[str]:
-        """The cells of one row that are not blank."""
-        return [cell for cell in self._rows[row].text.split(self.separator) if cell.strip()]
-
-    def has_numbers(self, row: int) -> bool:
-        return lines.has_numbers(self.cells(row))
+    def is_only_a_name(self, row: int) -> bool:
+        cells = self._rows[row].line.cells(self.separator)
+        return len([*filter(None, cells)]) == 1
 
     def is_numeric(self, column: int) -> bool:
         """A column of mostly numbers is data, whose other cells are faults to report."""
@@ -91,7 +93,8 @@ class Table:
         return self.types[column] == "null" or not any(self.text(column))
 
     def place(self, row: int, column: int) -> str:
-        return f"line {self._rows[row].line}, column {column + 1} ({self.names[column]!r})"
+        number = self._rows[row].line.number
+        return f"line {number}, column {column + 1} ({self.names[column]!r})"
 
     def _restored(self, column: Any) -> Any:
         """As `lines.restore` does for one cell."""
@@ -127,7 +130,7 @@ class Table:
 
     @cached_property
     def _rows(self) -> list[Row]:
-        """Each at the header's width. A comment of that width may be data, and so is a row."""
+        """None wider than the header. A comment of that width may be data, and so is a row."""
         rows, width, separator = [], len(self.names), self.separator
         for line in lines.lines_of(self.content):
             if line.number <= self.header.line.number:
@@ -146,7 +149,7 @@ class Table:
                         f"line {line.number}, column {width + 1}: the row is too long, with "
                         f"{n_cells} cells where the table has {width}"
                     )
-            rows.append(Row(line.number, n_cells, text + separator * (width - n_cells)))
+            rows.append(Row(line._replace(text=text), min(n_cells, width)))
         return rows
 
 

@@ -1,9 +1,11 @@
 import io
 import os
+import resource
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -261,3 +263,60 @@ def test_covariates_go_by_name_and_are_part_of_the_settings(genes, capsys):
     assert list(table(Path("out.tsv").read_text()).n_spikes) == [0]
     assert main(["count", "genes/G1.tsv", "--out", "out.tsv"]) == 1
     assert "different settings (covariates" in capsys.readouterr().err
+
+
+@contextmanager
+def room_for(n_bytes):
+    """No file can grow past this size, as on a disk that is nearly full."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "large"),
+    [("pca", "--loadings", "l.tsv"), ("cluster", "--genes", "g.tsv"), ("count", "--plot", "p.svg")],
+)
+def test_a_full_disk_names_the_file_and_the_command_can_be_run_again(
+    genes, command, flag, large, capsys
+):
+    arguments = [command, "genes/G2.tsv", "--out", "out.tsv", flag, large]
+    with room_for(3500):
+        status = main(arguments)
+    assert status == 1
+    assert f"/{large}'" in capsys.readouterr().err
+    saved = {"out.tsv", "out.tsv.journal"} if command == "count" else set()
+    assert set(os.listdir()) == {"genes", *saved}
+    assert main(arguments) == 0
+    assert Path(large).stat().st_size > 3500
+
+
+def test_one_workbook_can_hold_the_matrix_and_the_samples(genes, capsys):
+    counts, truth, _ = sf.simulate.clustered_counts(12, 100, 2, rng=0)
+    frame = pd.DataFrame(counts).add_prefix("g").add_prefix("R", axis=0)
+    sheet = pd.DataFrame({"Run": frame.index, "Sample Name": list("abcdefghijkl"), "type": truth})
+    with pd.ExcelWriter("study.xlsx") as book:
+        frame.T.assign(exons=7).to_excel(book, sheet_name="counts")
+        sheet[::-1].to_excel(book, sheet_name="design", index=False)
+    command = ["pca", "study.xlsx", "--samples", "study.xlsx", "--associations", "a.tsv"]
+    for flag, sheet_name in ("--samples-sheet", "design"), ("--sheet", "counts"):
+        assert main(command) == 1
+        assert flag in capsys.readouterr().err
+        command += [flag, sheet_name]
+    assert main(command) == 0
+    out, err = capsys.readouterr()
+    assert list(table(out).index) == list(frame.index)
+    assert "left out the columns exons" in err
+    assert pd.read_csv("a.tsv", sep="\t").set_index("variable").r2.loc[["type"]].max() > 0.8
+
+
+def test_the_flags_of_reading_are_part_of_the_settings(genes, capsys):
+    command = ["count", "genes/G1.tsv", "--out", "out.tsv"]
+    for _ in range(2):
+        assert main([*command, "--sample-columns", "s1*,s2*", "--header"]) == 0
+    assert list(table(Path("out.tsv").read_text()).n_samples) == [22]
+    assert main(command) == 1
+    assert "sample_columns was ['s1*', 's2*']" in capsys.readouterr().err

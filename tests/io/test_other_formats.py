@@ -87,6 +87,7 @@ def test_names_and_search(tmp_path):
         ("t-cells.h5ad", (8, 4)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*left out the")
 def test_real_formats(data_folder, name, shape):
     assert read_matrix(data_folder / "formats" / name).shape == shape
 
@@ -103,16 +104,18 @@ def test_geo_prefixes_and_hashtags(tmp_path):
     )
     for path in list(folder.iterdir()):
         path.rename(folder / f"GSM1_{path.name}")
-    cells = read_matrix(folder)
+    with pytest.warns(UserWarning, match="left out the features H"):
+        cells = read_matrix(folder)
     assert (list(cells.var_names), cells.uns["dropped_features"]) == (["E1", "E2"], ["H"])
     assert read_matrix(folder, feature_type=None).shape == (2, 3)
     (folder / "GSM2_matrix.mtx").touch()
-    assert read_matrix(find_matrices(folder)[0]).shape == (2, 2)
+    assert read_matrix(find_matrices(folder)[0], feature_type=None).shape == (2, 3)
     with pytest.raises(ValueError, match="several matrices"):
         read_matrix(folder)
 
 
 @pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.filterwarnings("ignore:.*left out the features H")
 def test_cell_rangers_h5(tmp_path, version):
     import h5py
 

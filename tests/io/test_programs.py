@@ -9,6 +9,8 @@ import pytest
 from spikefast._cli.main import main
 from spikefast.io import find_matrices, read_matrix, read_samples
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*left out the")
+
 RNG = np.random.default_rng(0)
 COUNTS = pd.DataFrame(
     RNG.poisson(RNG.lognormal(5, 1.5, (30, 1)), (30, 5)), columns=list("vwxyz")
@@ -125,6 +127,87 @@ def test_the_samples_of_a_folder_go_by_feature_name(tmp_path):
         read_matrix(tmp_path)
 
 
+@pytest.mark.parametrize("prefix", ["", "star_", "{}."])
+def test_star_with_a_folder_for_each_sample(prefix, tmp_path):
+    for name, counts in COUNTS.items():
+        (folder := tmp_path / name).mkdir()
+        content = STAR.format(9, 900, 12) + text(False, g=GENES, a=1, b=2, c=counts)
+        (folder / f"{prefix.format(name)}ReadsPerGene.out.tab").write_text(content)
+        (folder / "SJ.out.tab").write_text("chr1\t5\t9\t1\n")
+    (tmp_path / "failed").mkdir()
+    assert find_matrices(tmp_path) == [tmp_path]
+    with pytest.warns(UserWarning, match="left out the folders failed"):
+        assert read_matrix(tmp_path).equals(COUNTS.set_axis(GENES).T)
+    if not prefix:
+        assert list(read_matrix(folder / "ReadsPerGene.out.tab").index) == [name]
+
+
+def under(pattern, values=COUNTS):
+    return values.rename(columns=pattern.format)
+
+
+def notes(*names):
+    return pd.DataFrame(RNG.integers(1, 30, (30, len(names))), columns=list(names))
+
+
+def ids(*names):
+    return pd.DataFrame(dict.fromkeys(names, GENES))
+
+
+GAPS = COUNTS.mask(np.eye(30, 5, dtype=bool))
+ZEROS = GAPS.fillna(0)
+MAXQUANT = [ids("Protein IDs", "Majority protein IDs"), notes("Peptides", "Intensity")]
+FRAGPIPE = [ids("Protein", "Protein ID", "Entry Name"), notes("Protein Probability")]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [*MAXQUANT, under("Intensity {}", COUNTS * 2), under("LFQ intensity {}", ZEROS)],
+        [*MAXQUANT, under("Peptides {}"), under("Intensity {}", ZEROS), notes("id")],
+        [ids("Protein.IDs"), notes("Score"), under("LFQ.intensity.{}", ZEROS)],
+        [*FRAGPIPE, under("{} Intensity"), under("{} MaxLFQ Intensity", ZEROS)],
+        [
+            *FRAGPIPE,
+            under("{} Spectral Count"),
+            under("{} Unique Intensity"),
+            under("{} Intensity", ZEROS),
+        ],
+        [ids("Index"), notes("NumberPSM", "MaxPepProb", "ReferenceIntensity"), GAPS],
+        [
+            ids("Protein.Group", "Protein.Names"),
+            notes("N.Sequences", "N.Proteotypic.Sequences"),
+            GAPS,
+        ],
+        [
+            ids("Protein.Group", "Protein.Ids"),
+            notes("Proteotypic", "Precursor.Charge"),
+            ids("Precursor.Id"),
+            GAPS,
+        ],
+    ],
+)
+def test_the_programs_of_proteomics(read, parts):
+    frame = read(pd.concat(parts, axis=1).to_csv(sep="\t", index=False))
+    pd.testing.assert_frame_equal(frame, GAPS.set_axis(GENES).T)
+
+
+def test_maxquants_other_columns_can_be_chosen(read):
+    parts = [*MAXQUANT, under("Peptides {}", ZEROS), under("iBAQ {}", ZEROS), under("Intensity {}")]
+    content = pd.concat(parts, axis=1).to_csv(sep="\t", index=False)
+    assert read(content, sample_columns="iBAQ *").equals(GAPS.set_axis(GENES).T)
+    np.testing.assert_array_equal(read(content, sample_columns="Peptides *"), ZEROS.T)
+    sheet = pd.DataFrame({"run": ["sw", "sv"]})
+    assert read(content, samples=sheet).equals(COUNTS.set_axis(GENES).T[:2].astype(float))
+
+
+@pytest.mark.parametrize("options", [{}, {"features_in_rows": False}])
+def test_mothur(read, options):
+    table = COUNTS.set_axis(GENES).T
+    start = pd.DataFrame({"label": 0.03, "Group": table.index, "numASVs": 30}, table.index)
+    assert read(start.join(table).to_csv(sep="\t", index=False), **options).equals(table)
+
+
 @pytest.mark.parametrize("odd", [ONE / 7.3, STARTS, RNG.integers(200, 9000, 30)])
 def test_a_column_unlike_the_samples_is_refused_until_it_is_named(read, odd):
     content = text(gene=GENES, c=COUNTS, mystery=odd)
@@ -162,22 +245,19 @@ def test_the_decimal_mark_can_be_told(read):
 
 
 @pytest.mark.parametrize(
-    ("content", "kind"),
+    ("name", "content", "kind"),
     [
-        (gzip.compress(b"BAM\x01\0\0"), "alignments"),
-        (b"\x89HDF\r\n\x1a\n\0", "HDF5"),
-        (b"PK\x03\x04\0", "spreadsheet"),
-        (gzip.compress(b"X\n\0\0\0\3"), "R's"),
-        (b"@r1\nACGT\n+\nIIII\n", "sequences"),
-        (b'chr1\tx\texon\t1\t9\t.\t+\t.\tgene_id "a";\n', "GTF"),
-        ("gene,a\n".encode("utf-16"), "UTF-16"),
+        ("a.bam", gzip.compress(b"BAM\x01\0\0"), "alignments"),
+        ("a.vcf", b"#CHROM\tPOS\tID\tQUAL\nchr1\t5\t.\t30\n", "VCF"),
+        ("a.loom", b"\x89HDF\r\n\x1a\n\0", "HDF5"),
+        ("a.tsv", gzip.compress(b"gene,a\nx,1\n"), r"must end in \.gz"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",  # gzip's bytes hold the time
 )
-def test_a_file_of_another_kind_is_told_what_it_is(content, kind, tmp_path):
-    (tmp_path / "file").write_bytes(content)
+def test_a_file_of_another_kind_is_told_what_it_is(name, content, kind, tmp_path):
+    (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=f"this is .*{kind}"):
-        read_matrix(tmp_path / "file")
+        read_matrix(tmp_path / name)
 
 
 @pytest.mark.parametrize("command", ["count", "pca"])
@@ -224,6 +304,20 @@ def test_a_table_of_samples(content, tmp_path):
         ("blank_symbol_with_entrez.txt", (6, 20), ("S03", "7111", 32)),
         ("gene_column_last.tsv", (8, 40), ("trt_4", "Gx00", 46)),
         ("depth_float_positions.tsv", (4, 30), ("a.bam", "chr7:1001", 789)),
+        ("../tables/stray_quotes.tsv", (3, 20), ("a", "g6", 11)),
+        ("../tables/junctions.tsv", (6, 20), ("moss_a", "chr7:117063-120252", 9)),
+        ("../tables/combined_protein.tsv", (6, 20), ("moss_a", "X70000", 4396100.6)),
+        ("../tables/pond.shared", (6, 20), ("moss_a", "Otu01", 14)),
+        ("../tables/proteinGroups.txt", (6, 20), ("moss_a", "X70000", 11126243)),
+        ("../tables/report.pg_matrix.tsv", (6, 20), None),
+        ("../tables/plate.gct", (6, 20), ("moss_a", "pr0", 3.082)),
+        ("../tables/counts.xlsx", (6, 20), ("moss_a", "Zorb1", 35)),
+        ("../tables/counts.parquet", (6, 20), ("moss_a", "Zorb1", 80)),
+        ("../tables/array_calls.csv", (6, 20), ("1", "Zorb1_at", -53)),
+        ("../tables/star", (6, 20), ("moss_a", "Zorb1", 242)),
+        ("../tables/moss_a.RCC", (1, 20), ("moss_a", "Zorb1", 357)),
+        ("../formats/test_p100.gct", (96, 96), None),
+        ("../formats/r_write_table.txt", (10, None), ("A_1", "A1BG", 194)),
         ("../formats/abundance.tsv", (1, None), None),
         ("../formats/example-counts.csv", (10, None), ("cdhR-rep1", "PG_0001", 491)),
     ],
@@ -242,7 +336,7 @@ def test_files_in_the_layouts_of_real_ones(name, shape, cell, data_folder):
         ("intake/thousands_points.tsv", r"column \d.*thousands"),
         ("intake/thousands_commas.tsv", r"column \d.*thousands"),
         ("intake/depth_header_only.tsv", "no positions"),
-        ("formats/test_p100.gct", r"line \d+, column \d+.*missing"),
+        ("tables/one_sample.txt", "header=False"),
     ],
 )
 def test_real_faults_are_named(name, complaint, data_folder):

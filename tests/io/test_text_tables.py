@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from spikefast.io import read_matrix
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*left out the")
+
 CLEAN = "gene,a,b\nTP53,1,2\nNA,3,4\n001,5,6\n"
 VALUES = [[1, 3, 5], [2, 4, 6]]
 
@@ -25,10 +27,15 @@ def read(tmp_path):
     "text",
     [
         CLEAN,
-        *(CLEAN.replace(",", separator) for separator in ("\t", ";", " ", ", ")),
+        *(CLEAN.replace(",", separator) for separator in ("\t", ";", " ", ", ", "   ", "|")),
         *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",\n", "\n\n", "\n,,\n", "\n# x\n")),
         *(top + CLEAN for top in ("\ufeff", "#", "Counts\n", "Counts, run 2\n\n", "Year,2024,\n")),
         *(CLEAN + end for end in ("Total,9,12", "__no_feature,1,1", "N_unmapped,,", "sum,9,12")),
+        "Counts, of the, second run\n" + CLEAN,
+        ",dry,wet\n" + CLEAN,
+        CLEAN + "Counted in May,,\n",
+        CLEAN.replace("b\n", "b\n,reads,reads\n"),
+        "," + CLEAN.replace("\n", "\n,"),
         '"a","b"\n"TP53",1,2\n"NA",3,4\n"001",5,6\n',
         ",a,b\nTP53,1,2\nNA,3,4\n001,5,6\n",
         "gene,ENTREZID,a,length,b,TOTAL\nTP53,7,1,9,2,3\nNA,,3,9,4,7\n001,8,5,9,6,11\n",
@@ -80,19 +87,17 @@ def test_other_cells_settle_a_decimal_mark(read, text, values):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        (CLEAN + "\nx,,8\n", r"line 6, column 2 \('a'\): the value is missing"),
-        (CLEAN + "x,7,NA\n", "line 5, column 3.*missing"),
-        (CLEAN + "x,7,\n", "line 5, column 3.*missing"),
+        (CLEAN + "\nx,oops,8\n", r"line 6, column 2 \('a'\): 'oops'"),
         (CLEAN + "x,oops,8\n", "line 5, column 2.*'oops'"),
         (CLEAN + "x,7,inf\n", "line 5, column 3.*'inf'"),
-        (CLEAN + "x,7\n", "line 5, column 3.*missing"),
+        (CLEAN + "x,7\n", "line 5, column 3.*too short"),
         (CLEAN + "x,7,8,9\n", "line 5, column 4.*too long"),
         (CLEAN + ",7,8\n", "line 5, column 1.*name is missing"),
-        (CLEAN + '"x,7,8\ny,1,2\n', "line 5 has a quote"),
+        (CLEAN + '"x,7,8\ny",1,2\n', "line 5 has a quote that is not closed until line 6"),
+        (CLEAN + '"x\ny",7,8\nz,oops,2\n', "line 7, column 2"),
         (CLEAN + "#x,7,8\n", "line 5.*comment or data"),
         ("gene,a,b\nx,1,2,3\ny,1,2\n", "line 2, column 4.*too long"),
         ("gene,a,b\nx,1,2,3\ny,1,2,3\n", "line 1 has 3 cells, but line 2 has 4"),
-        ("gene,a,b\nx,NA,2\ny,NA,2\n", "line 2, column 2.*missing"),
         ("a,b\nx,oops,2\ny,1,2\n", "line 2, column 2.*'oops'"),
         ("1\t7\toops\t2\n1\t8\t1\t2\n", "line 1, column 3.*'oops'"),
         ("#REF!\t7\t1\n1\t8\t1\n1\t9\t1\n", "line 1.*comment or data"),
@@ -114,6 +119,47 @@ def test_faults_are_reported_with_their_place(read, text, complaint):
         read(text)
 
 
+@pytest.mark.parametrize("separator", "\t,;")
+@pytest.mark.parametrize("gap", ["", " ", "NA", "NaN", "n/a", "#N/A", "Null", '""'])
+def test_a_blank_or_na_cell_is_a_missing_value(read, gap, separator):
+    text = f"code,a,b\nx,{gap},{gap}\ny,1,{gap}\nz,{gap},4\nw,5,6\n".replace(",", separator)
+    np.testing.assert_array_equal(read(text), [[np.nan, 1, np.nan, 5], [np.nan, np.nan, 4, 6]])
+
+
+def test_rs_short_header_is_found_above_a_row_with_a_gap(read):
+    frame = read("a,b\nx,1,\ny,3,4\nz,5,6\nno_feature,1,1\n")
+    assert frame.fillna(0).to_dict("index") == {
+        "a": {"x": 1, "y": 3, "z": 5},
+        "b": {"x": 0, "y": 4, "z": 6},
+    }
+
+
+@pytest.mark.parametrize(
+    ("separator", "first", "second"),
+    [
+        *((mark, '"heat shock', '"kinase') for mark in "\t,;"),
+        *((mark, '5" long', '3" long') for mark in "\t,;"),
+        ("\t", '"heat shock', 'kinase"'),
+        ("\t", '"', '"'),
+        ("\t", '"heat" shock', '"kinase"'),
+    ],
+)
+@pytest.mark.parametrize("rows", [(0, 1), (3, 38)])
+def test_stray_quotes_swallow_no_rows(read, separator, first, second, rows):
+    notes = dict(zip(rows, (first, second), strict=True))
+    lines = [f"g{i},{notes.get(i, 'note')},{i},{3 * i}\n" for i in range(40)]
+    frame = read(("gene,description,a,b\n" + "".join(lines)).replace(",", separator))
+    assert frame.to_dict("list") == {f"g{i}": [i, 3 * i] for i in range(40)}
+
+
+@pytest.mark.parametrize(("row", "size"), [(0, 2**17), (1, 2**17), (39, 2**17), (20, 2**22)])
+def test_a_very_long_cell_reads_in_any_row(read, row, size):
+    starts = ["7;" * (size // 2) + "7" if i == row else "7" for i in range(40)]
+    lines = [f"g{i}\t1\t{start}\t9\t+\t3\t{i}\t1\n" for i, start in enumerate(starts)]
+    frame = read("# Program\nGeneid\tChr\tStart\tEnd\tStrand\tLength\ta\tb\n" + "".join(lines))
+    assert frame.loc["a"].tolist() == list(range(40))
+
+
 @pytest.mark.parametrize("cell", ["oops", "True"])
 def test_a_bad_cell_far_down(read, cell):
     text = "gene,a,b\n" + "".join(f"g{i},{i},1\n" for i in range(150_000))
@@ -132,7 +178,9 @@ def test_gzip_whole_and_truncated(tmp_path):
 
 
 NAMES = st.lists(
-    st.sampled_from(["001", "NA", "1e5", "7", "a b", "a,b", "a;b", 'a"b', "é", "x#1", "nan"]),
+    st.sampled_from(
+        ["001", "NA", "1e5", "7", "a b", "a,b", "a;b", 'a"b', "é", "x#1", "nan", "a\nb"]
+    ),
     min_size=1,
     max_size=5,
     unique=True,
