@@ -242,7 +242,7 @@ def _parser() -> argparse.ArgumentParser:
     for sub in compare, pca, cluster:
         uses = ", for --color, --shape and --associations" if sub is pca else ""
         sub.add_argument(
-            "--samples", type=Path, help=f"a table of samples{uses}. Only those it lists are read"
+            "--samples", type=Path, help=f"a table of samples{uses}. Unlisted columns are left out"
         )
 
     for sub in count, compare, pca, cluster:

@@ -12,7 +12,8 @@ from spikefast.io._table import Table
 def listed_names(samples: Any, names: list[str]) -> set[str]:
     """The names that a table of samples lists, in whichever column holds most of them."""
     wanted = set(names) - {""}
-    columns = [set(map(str, cells)) for cells in (samples.index, *samples.to_numpy(object).T)]
+    distinct = [column for _, column in samples.items() if column.dropna().is_unique]
+    columns = [set(map(str, cells)) for cells in (samples.index, *distinct)]
     best = max(columns, key=lambda cells: len(cells & wanted))
     unmatched = {known.letters(name): name for name in best - wanted}
     for name in sorted(wanted - best) if best & wanted else ():

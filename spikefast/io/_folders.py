@@ -8,6 +8,7 @@ import numpy as np
 
 from spikefast.io import _files as files
 from spikefast.io import _formats as known
+from spikefast.io._columns import listed_names, none_listed
 from spikefast.io._load import Text, load, read_bytes
 from spikefast.io._matrix import read_table
 from spikefast.io._options import Options
@@ -60,14 +61,19 @@ def read_folder(folder: Path, options: Options) -> Any:
         raise ValueError(
             "this folder holds neither Cell Ranger's files nor one file for each sample"
         )
+    names = [sample_name(path) if path.parent == folder else path.parent.name for path in paths]
+    wanted = set(names) if options.samples is None else listed_names(options.samples, names)
+    if not wanted:
+        raise none_listed(names)
     frames: dict[str, Any] = {}
-    for path in paths:
+    for path, name in zip(paths, names, strict=True):
+        if name not in wanted:
+            continue
         shown = path.relative_to(folder)
         try:
             frame = read_file(path, options._replace(samples=None))
         except ValueError as error:
             raise ValueError(f"{shown}: {error}") from error
-        name = sample_name(path) if path.parent == folder else path.parent.name
         if len(frame) != 1 or name in frames:
             raise ValueError(f"{shown} is not a sample of its own, so the folder is no matrix")
         other, first = next(iter(frames.items()), (name, frame))
@@ -76,6 +82,7 @@ def read_folder(folder: Path, options: Options) -> Any:
     values = np.concatenate([frame.to_numpy() for frame in frames.values()])
     whole = type(first)(values, list(frames), first.columns, copy=False)
     whole.attrs = first.attrs
+    whole.attrs["dropped_samples"] = [name for name in names if name not in wanted]
     used = {path.parent for path in paths}
     if folder not in used:  # a sample's run may have failed
         unused = [path.name for path in _subfolders(folder) if path not in used]

@@ -24,6 +24,10 @@ class Header(NamedTuple):
 
 
 def find_header(content: bytes, separator: str, has_header: bool | None) -> Header:
+    """The first line that is as wide as the table, unless `is_header` doubts that line.
+
+    Then the header may stand above it, behind a # or one cell short, or there may be none.
+    """
     head = first_lines(content)
     lines = [line for line in head if not line.is_comment]
     rows = [line.cells(separator) for line in lines]
@@ -39,7 +43,7 @@ def find_header(content: bytes, separator: str, has_header: bool | None) -> Head
     # Narrower lines above the table are titles.
     width = _usual_width(rows, lines[-1])
     wide = [i for i, row in enumerate(rows) if len(row) >= width]
-    first = _first_of_the_table(rows, wide)
+    first = wide[0] if has_header else _first_of_the_table(rows, wide)
     verdict = False if has_header is False else is_header(rows[first], rows[first + 1 :])
 
     def at(i: int) -> Header:
@@ -50,12 +54,7 @@ def find_header(content: bytes, separator: str, has_header: bool | None) -> Head
     if verdict:
         return at(first)
 
-    # The line is or may be data. So may narrower ones above it, if their last cells are blank.
-    start = first
-    while start and has_numbers(rows[start - 1]):
-        if lines[start - 1].text.count(separator) + 1 < width:
-            break
-        start -= 1
+    start = _first_of_the_data(lines, first, separator, width)
     above = lines[start - 1] if start else NO_LINE
     names = above.cells(separator)
 
@@ -66,17 +65,16 @@ def find_header(content: bytes, separator: str, has_header: bool | None) -> Head
     if is_one_short and verdict is None:  # R leaves no gap, and puts no space in a name
         is_apart = lines[start].number > above.number + 1
         is_one_short = not is_apart and not (len(names) == 1 and " " in names[0])
-    as_r_writes = Header(known.TABLE, ["", *names], above)
-    if is_one_short and width > 2 and not has_numbers(names) and has_header is not False:
-        return as_r_writes
-    if not has_header and verdict is False:
+    # A single word may be a title, and numbers a short row, so a known format comes before those.
+    is_from_r = is_one_short and width > 2 and not has_numbers(names)
+    if has_header is False or (has_header is None and verdict is False and not is_from_r):
         bare = _recognise_bare(rows[first:], content)
         if bare or has_header is False:
             last_title = lines[start - 2] if start > 1 else NO_LINE
             line = last_title if has_numbers(names) else above
             return _made_up(bare or known.BARE_TABLE, len(rows[first]), line)
-    if is_one_short:  # a single name, or numbers, which are a header only if nothing else fits
-        return as_r_writes
+    if is_one_short:
+        return Header(known.TABLE, ["", *names], above)
     if verdict is None or has_header:
         return at(first)
     if len(names) >= min(2, width - 1):
@@ -96,22 +94,33 @@ def is_header(row: list[str], below: list[list[str]]) -> bool | None:
         return False
     if known.is_a(known.CORNER, row[0]) and row[0].lower() != "x":  # which is a chromosome
         return True
-    cells = row[1:100]
-    columns = [[other[j] for other in below if j < len(other)] for j in range(1, len(cells) + 1)]
-    over_numbers, is_repeated = [], False
-    for cell, column in zip(cells, columns, strict=True):
+    over_numbers = []
+    for j, cell in enumerate(row[1:100], 1):
+        column = [other[j] for other in below if j < len(other)]
         if _is_label(cell) and not any(map(_is_label, column)):
             return True
         if any(known.NUMBER.fullmatch(other) and not _is_name(other) for other in column):
             over_numbers.append(cell)
-        is_repeated |= cell != "" and cell in column
 
     n_names = sum(map(_is_name, over_numbers))
     if n_names and n_names == len(over_numbers):
         return True
     if n_names and 3 * n_names >= len(over_numbers):
         return None
-    return False if over_numbers or is_repeated or not any(map(_is_name, cells)) else None
+    if over_numbers or _recurs(row, below) or not any(map(_is_name, row[1:])):
+        return False
+    return None
+
+
+def _recurs(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row below has one of its values, or its name with another number."""
+    stem = re.sub(r"\d+", "0", row[0])
+    return any(
+        re.sub(r"\d+", "0", other[0]) == stem
+        or any(a == b != "" for a, b in zip(row[1:], other[1:], strict=False))
+        for other in below
+        if other != row  # a header may be repeated
+    )
 
 
 def _is_label(cell: str) -> bool:
@@ -138,9 +147,19 @@ def _usual_width(rows: list[list[str]], last: Line) -> int:
 def _first_of_the_table(rows: list[list[str]], wide: list[int]) -> int:
     """The first wide line, unless that is a title or a line of groups above a sure header."""
     for i in wide[:3]:
-        if _is_label(rows[i][0]) and (i == wide[0] or not has_numbers(rows[i])):
-            return i
+        if _is_label(rows[i][0]):
+            is_data = has_numbers(rows[i]) or _recurs(rows[i], rows[i + 1 :])
+            return wide[0] if is_data else i
     return wide[0]
+
+
+def _first_of_the_data(lines: list[Line], first: int, separator: str, width: int) -> int:
+    """Rows above the first wide one only look narrow, if their last cells are blank."""
+    for line in reversed(lines[:first]):
+        if line.text.count(separator) + 1 < width or not has_numbers(line.cells(separator)):
+            break
+        first -= 1
+    return first
 
 
 def _behind_a_hash(comments: list[Line], separator: str, width: int) -> Header | None:
@@ -149,8 +168,8 @@ def _behind_a_hash(comments: list[Line], separator: str, width: int) -> Header |
         names = [cell.strip("'") for cell in cells]  # deepTools quotes them so
         if len(names) < width or names[0].endswith("!"):  # as Excel's #REF! does
             continue
-        is_last_words = line == comments[-1] and line.text[1].isalpha() and not has_numbers(names)
-        if known.is_a(known.CORNER, names[0]) or (is_last_words and line.text[0] == "#"):
+        is_just_above = line == comments[-1] and line.text[1].isalpha() and not has_numbers(names)
+        if known.is_a(known.CORNER, names[0]) or (is_just_above and line.text[0] == "#"):
             return Header(known.recognise(names), names, line)
     return None
 

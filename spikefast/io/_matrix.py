@@ -22,6 +22,7 @@ DROP_OR_KEEP = "drop_columns= or keep_columns= (--drop-columns, --keep-columns)"
 
 def read_table(table: Table, options: Options, own_name: str) -> Any:
     """Samples x features. A file of one sample gives it `own_name`."""
+    require("pandas", extra="io")
     return _Reader(table, options).frame(own_name)
 
 
@@ -45,11 +46,11 @@ class _Reader:
         chosen = chosen_columns(table, self.keys, options) if self.is_by_feature else []
         columns = chosen or numeric_columns(table, self.keys, options, self.is_by_feature)
         if not (len(rows) and columns):
-            line = self.table.header.line.number
+            line = table.header.line.number
             raise ValueError(f"there is no numeric data after line {line}")
         if self.format.counts == known.STRANDS and len(columns) == 3 and not chosen:
             columns = [columns[self._strand(columns)]]
-        values = read_numbers(self.table, rows, columns, self.options.decimal)
+        values = read_numbers(table, rows, columns, options.decimal)
 
         while self.is_plain and len(rows) > 1 and self._ends_in_footer(values, rows[-1]):
             rows = rows[:-1]  # and read again, since its gaps may have made floats of integers
@@ -58,13 +59,17 @@ class _Reader:
             is_data = self._are_data(values, columns)
             if not all(is_data):
                 values, columns = values[:, is_data], np.compress(is_data, columns).tolist()
+        return self._labelled(values, rows, columns, own_name)
 
+    def _labelled(
+        self, values: NDArray[Any], rows: NDArray[np.intp], columns: list[int], own_name: str
+    ) -> Any:
         names = [self.table.names[j] for j in columns]
         attrs = self._account(rows, columns)
         if intensities := known.intensity_columns(self.format, names, whole=True):
             names = list(intensities.values())
             values = np.where(values == 0, np.nan, values)
-        row_names = self.row_names if len(rows) == len(table.body) else self.row_names[rows]
+        row_names = self.row_names if len(rows) == len(self.row_names) else self.row_names[rows]
         self._check_names(rows, row_names, columns, names)
         is_unnamed = self.format.header and self.format != known.BARE_DEPTHS
         if len(names) == 1 and (self.format.counts or is_unnamed):
@@ -142,9 +147,8 @@ class _Reader:
         """Whether the last row is a footnote or, under any name, a total."""
         if self.row_names[row] in self.options.keep_rows:
             return False
-        if np.isnan(values[-1]).all():
-            return self.table.is_only_a_name(row)
-        return ends_in_total(values)
+        is_footnote = " " in self.row_names[row] and np.isnan(values[-1]).all()
+        return is_footnote or ends_in_total(values)
 
     def _are_data(self, values: NDArray[Any], columns: list[int]) -> list[bool]:
         """A column unlike the others is left out if its name agrees, and else refused."""
@@ -209,13 +213,6 @@ class _Reader:
         return {
             "format": self.format.name + column,
             "dropped_columns": [table.names[j] for j in unused if not table.is_padding(j)],
-            "dropped_rows": [
-                *table.header.dropped_rows,
-                *self.row_names[is_unused],
-            ],
+            "dropped_rows": [*table.header.dropped_rows, *self.row_names[is_unused]],
             "dropped_sheets": list(table.source.dropped_sheets),
         }
-
-
-def _none_listed(names: list[str]) -> ValueError:
-    return ValueError(f"no column of the table of samples holds its names: {some_of(names)}")

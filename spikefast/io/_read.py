@@ -55,8 +55,8 @@ def read_matrix(
         The columns that are the samples, as names or as patterns such as "LFQ intensity *". All
         others are ignored.
     samples
-        A DataFrame with a row for each sample, as from `read_samples`. Only the samples that its
-        index or one of its columns lists are read from a table.
+        A DataFrame with a row for each sample, as from `read_samples`. Of a table or a folder of
+        one-sample files, only the samples that its index or one of its columns lists are read.
     drop_columns, keep_columns
         Columns of a table that are not data, and those that are, whatever they look like.
     drop_rows, keep_rows
@@ -134,6 +134,9 @@ def _as_names(given: Collection[str]) -> list[str]:
 
 def _read(path: Path, options: Options, layer: str | None, feature_type: str | None) -> Any:
     suffix, features_in_rows = path.suffix.lower(), options.features_in_rows
+    is_array = suffix in (".h5", ".h5ad", ".npy", ".zarr", ".mtx")
+    if is_array and (options.sample_columns or options.drop_rows):
+        raise ValueError("sample_columns and drop_rows are for tables, and this is none")
     if suffix == ".h5":
         return single_cell.of_one_type(single_cell.read_hdf5(path, layer), feature_type)
     if suffix == ".h5ad" or files.is_zarr(path):

@@ -34,7 +34,7 @@ def _facts(data: Any) -> dict[str, Any]:
 
 def _losses(facts: dict[str, Any]) -> list[str]:
     parts = []
-    for kind in "columns", "rows", "features", "sheets", "folders":
+    for kind in "columns", "rows", "features", "samples", "sheets", "folders":
         if dropped := [name or "(unnamed)" for name in facts.get(f"dropped_{kind}", ())]:
             parts.append(f"left out the {kind} {some_of(dropped, most=30)}")
     if dates := facts.get("names_like_dates"):

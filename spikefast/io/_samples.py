@@ -124,14 +124,16 @@ def _ends_in_summary(cells: Any, table: Table) -> bool:
         is_unseparated = last.name in table.odd_rows and table.odd_rows[last.name].n_cells == 1
         if is_sentence or is_unseparated:
             return True
-    for word in words.iloc[:1]:
-        is_alone = len(words) == 1 < (others.iloc[0].str.fullmatch(known.NUMBER) == 0).sum()
-        if known.is_a(known.TOTAL, word.split()[0] if is_alone else word):
+    if len(words) > 1:
+        return known.is_a(known.TOTAL, words.iloc[0])
+    has_odd_blank = ((last == "") & (others != "").all()).any()
+    for word in words:
+        if known.is_a(known.TOTAL, word.split()[0] if has_odd_blank else word):
             return True
     digits = cells[filled.index.difference(words.index)].replace(",", ".", regex=True)
     numbers = digits.apply(pd.to_numeric, errors="coerce").to_numpy(float)
     parts = [numbers, *np.hsplit(numbers, numbers.shape[1])] if numbers.size else []
-    return len(words) <= 1 and any(map(ends_in_total, parts))
+    return any(ends_in_total(part, is_suspect=has_odd_blank) for part in parts)
 
 
 def _name_column(header: list[str], cells: Any, told: str | None) -> int:

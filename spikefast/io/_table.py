@@ -71,10 +71,6 @@ class Table:
     def text(self, column: int) -> list[str]:
         return self.strings(column).to_pylist()
 
-    def is_only_a_name(self, row: int) -> bool:
-        cells = self._rows[row].line.cells(self.separator)
-        return len([*filter(None, cells)]) == 1
-
     def is_numeric(self, column: int) -> bool:
         """A column of mostly numbers is data, whose other cells are faults to report."""
         if self.types[column] != "string":

@@ -12,7 +12,7 @@ from spikefast._runtime.extras import require
 AT_EACH_END = 12  # annotation stands before or after the samples, so only these are compared
 
 
-def ends_in_total(values: NDArray[Any]) -> bool:
+def ends_in_total(values: NDArray[Any], is_suspect: bool = False) -> bool:
     """Whether the last row is the sum of the others. It takes several to rule out chance."""
     if len(values) < 4:
         return False
@@ -21,7 +21,7 @@ def ends_in_total(values: NDArray[Any]) -> bool:
         if not np.allclose(np.nansum(part[:-1], axis=0), part[-1], rtol=1e-9, atol=0):
             return False
     n_terms = np.nan_to_num(values[:-1]).any(axis=1).sum()
-    return bool(n_terms >= (3 if values.shape[1] > 1 else 5))
+    return bool(n_terms >= (3 if values.shape[1] > 1 or is_suspect else 5))
 
 
 def unlike_columns(

@@ -138,6 +138,8 @@ def test_star_with_a_folder_for_each_sample(prefix, tmp_path):
     assert find_matrices(tmp_path) == [tmp_path]
     with pytest.warns(UserWarning, match="left out the folders failed"):
         assert read_matrix(tmp_path).equals(COUNTS.set_axis(GENES).T)
+    with pytest.warns(UserWarning, match="left out the samples sx, sy, sz"):
+        assert len(read_matrix(tmp_path, samples=pd.DataFrame(index=["sv", "sw"]))) == 2
     if not prefix:
         assert list(read_matrix(folder / "ReadsPerGene.out.tab").index) == [name]
 

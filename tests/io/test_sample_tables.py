@@ -67,6 +67,7 @@ def test_columns_get_the_types_that_were_meant(read):
         ("sample,batch\na,1\nb,2\nc,2b\n", "batch of c: '2b'.*start each level with a letter"),
         ("", "empty"),
         ("a,dry\nb,wet\nc,dry\n", "header or data.*header=True"),
+        ("s1,May\ns2,June\n", "header or data"),
         ("sample,batch\na,May\nb,June\nc,May.\n", "both 'May' and 'May.'"),
         ("sample,dose\na,1\nb,2\nc,none\n", "dose of c: 'none' is not a number"),
         ('sample,note\na,"fine\nb,fine"\nc,fine\n', "line 2 has a quote"),
@@ -110,6 +111,15 @@ def test_a_title_as_wide_as_the_table_is_not_its_header(read):
 @pytest.mark.parametrize("last", ["Total,dry,9", "f,wet,157", "f,,", "f,new,9", "f,wet"])
 def test_a_sample_that_is_like_a_total_is_kept(last, read):
     assert len(read(SHEET + last)) == 6
+
+
+def test_a_total_of_few_samples_is_known_by_its_blank(read):
+    with pytest.warns(UserWarning, match="left out the rows All"):
+        assert len(read("sample,group,n\na,x,1\nb,y,2\nc,x,4\nAll,,7\n")) == 3
+
+
+def test_a_sample_called_donor_is_no_header(read):
+    assert list(read("code,group\nDonor,a\nHost,b\nGraft,a\n").index) == ["Donor", "Host", "Graft"]
 
 
 NOTES = st.text(st.sampled_from('ab "\n,;'), min_size=1, max_size=4).map("x{}x".format)

@@ -162,9 +162,9 @@ def test_a_very_long_cell_reads_in_any_row(read, row, size):
 
 @pytest.mark.parametrize("cell", ["oops", "True"])
 def test_a_bad_cell_far_down(read, cell):
-    text = "gene,a,b\n" + "".join(f"g{i},{i},1\n" for i in range(150_000))
-    assert read(text + "x,0.5,1\n").loc["a"].tolist() == [*range(150_000), 0.5]
-    with pytest.raises(ValueError, match=f"line 150002, column 2.*{cell}"):
+    text = "gene,a,b\n" + "".join(f"g{i:0100},{i},1\n" for i in range(25_000))  # over one block
+    assert read(text + "x,0.5,1\n").loc["a"].tolist() == [*range(25_000), 0.5]
+    with pytest.raises(ValueError, match=f"line 25002, column 2.*{cell}"):
         read(text + f"x,{cell},1\n")
 
 
