@@ -34,11 +34,12 @@ def unlike_columns(
     """
     some = values[:: 1 + len(values) // 300].astype(float)
     unlike = dict.fromkeys(_fractional_among_whole(some), "has fractions among whole numbers")
-    if is_coverage and not doubtful:
-        return unlike
-
     places = range(len(names))
     compared = sorted({*places[:AT_EACH_END], *places[-AT_EACH_END:], *doubtful})
+    are_named_alike = len({_first_word(names[k]) for k in compared}) == 1
+    if not doubtful and (is_coverage or are_named_alike):
+        return unlike
+
     ranks = require("pandas", extra="io").DataFrame(some[:, compared], columns=compared).rank()
     agreement = ranks.corr(min_periods=10).fillna(0)
     trusted = [k for k in compared if k not in doubtful]
