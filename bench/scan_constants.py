@@ -40,6 +40,7 @@ SWITCHED_OFF = {
     "SHORT_EXON_BINS": 10**6,
     "N_PARTS": 1,
     "REFIT_CORRELATION": 0.0,
+    "EDGE_SHIFTS": (0,),
     "MOST_OF_AN_INTRON": 0.0,
     "RAISED": 0.0,
     "SMALLEST_FOLD": 1.0,

@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, which keeps `import spikefast` instant and the extras optional.
 # __init__.pyi lists them again for type checkers.

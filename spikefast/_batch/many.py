@@ -18,7 +18,7 @@ from spikefast._runtime.threads import resolve_workers, run_tasks
 from spikefast._spikes.count import count_spikes
 from spikefast._spikes.result import SpikeCount
 from spikefast.io import read_matrix
-from spikefast.io._read import describe_reading
+from spikefast.io._report import describe_reading
 
 
 def count_spikes_many(

@@ -7,7 +7,6 @@ from spikefast._cli.outputs import SIZE, check_replaceable, write_plot
 from spikefast._clusters.error import clustering_error
 from spikefast._clusters.ifpca import ifpca
 from spikefast._coverage.outliers import shape_outliers
-from spikefast._runtime.extras import require
 from spikefast._spikes.count import count_spikes
 
 PLOTS = {"demo-count.png": SIZE, "demo-clusters.png": SIZE, "demo-outlier.png": (8.0, 3.4)}
@@ -15,7 +14,6 @@ PLOTS = {"demo-count.png": SIZE, "demo-clusters.png": SIZE, "demo-outlier.png": 
 
 def run(options: Namespace) -> bool:
     if options.plots:
-        require("matplotlib", extra="cli")
         for name in PLOTS:
             check_replaceable(options.plots / name, options.force)
         options.plots.mkdir(exist_ok=True)

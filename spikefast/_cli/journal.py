@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from spikefast._cli.outputs import format_rows, replace
+from spikefast._cli.outputs import format_rows, naming, replace
 from spikefast._runtime.extras import require
 
 VERSION = 3
@@ -221,5 +221,5 @@ def _is_unedited(entry: Row) -> bool:
 
 
 def _append(path: Path, text: str) -> None:
-    with path.open("ab") as file:
+    with naming(path), path.open("ab") as file:
         file.write(text.encode())

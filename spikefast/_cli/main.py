@@ -12,6 +12,7 @@ from typing import Any
 
 from spikefast import __version__
 from spikefast._cli import outputs
+from spikefast._cli.needs import check_packages
 from spikefast._prepare.choice import transform_names
 from spikefast._runtime.checks import check_between, check_count
 
@@ -35,6 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(options: argparse.Namespace) -> bool:
+    check_packages(options)
     run = import_module(f"spikefast._cli.{options.command}").run
     resumes = options.command in ("count", "outliers")  # these save each gene as it finishes
     with warnings.catch_warnings(), nullcontext() if resumes else outputs.all_or_none():

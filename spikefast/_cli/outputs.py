@@ -47,10 +47,8 @@ def check_replaceable(path: Path, is_allowed: bool) -> None:
 
 
 def check_plot(flag: str, path: Path | None) -> None:
-    if path is not None:
-        if path.suffix.lower() not in PLOT_FORMATS:
-            raise ValueError(f"--{flag} must end in one of {', '.join(PLOT_FORMATS)}")
-        require("matplotlib", extra="cli")
+    if path is not None and path.suffix.lower() not in PLOT_FORMATS:
+        raise ValueError(f"--{flag} must end in one of {', '.join(PLOT_FORMATS)}")
 
 
 def format_rows(rows: Iterable[Iterable[Any]], path: Path | None) -> str:

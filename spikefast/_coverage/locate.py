@@ -11,7 +11,8 @@ from spikefast._coverage.windows import EXON_BIN, Windows
 from spikefast._runtime.arrays import Floats, Ints
 
 # Of neighbouring bins. It is less than the noise has, so that the level counts beside the edges.
-REFIT_CORRELATION = 0.7
+REFIT_CORRELATION = 0.4
+EDGE_SHIFTS = (-1, 0, 1)  # in bins: a change that starts inside a bin may be put on either side
 # An intron is kept if this much of it has this part of the rise that the scan found in it.
 MOST_OF_AN_INTRON = 0.7
 RAISED = 0.2
@@ -36,9 +37,10 @@ def locate_change(
 
 
 def _windows_sharing_an_edge(windows: Ints, start: int, stop: int, n_exonic: int) -> Ints:
-    """The exonic windows that have one of these edges. The gene's ends are no edges."""
-    inner_edges = list({start, stop} - {0, n_exonic})
-    shares_an_edge = np.isin(windows, inner_edges).any(axis=1)
+    """The exonic windows with an edge at or beside one of these. The gene's ends are no edges."""
+    inner_edges = {start, stop} - {0, n_exonic}
+    nearby = [edge + shift for edge in inner_edges for shift in EDGE_SHIFTS]
+    shares_an_edge = np.isin(windows, nearby).any(axis=1)
     is_exonic = windows[:, 1] <= n_exonic
     return windows[shares_an_edge & is_exonic]
 
@@ -153,6 +155,6 @@ def _classify(
     is_raised = depths > expected + RAISED * (observed - expected)
     if is_raised.mean() >= MOST_OF_AN_INTRON:
         return change.KEPT_INTRON, first, last
-    if overlap(gene.exons, start - 1, stop + 1).any():
+    if is_raised[0] or is_raised[-1] or 2 * overlap(gene.exons, start, stop).sum() > stop - start:
         return change.GAIN, start, stop
     return change.PSEUDO_EXON, start, stop

@@ -15,9 +15,7 @@ from spikefast.io import _files as files
 from spikefast.io import _folders as folders
 from spikefast.io import _single_cell as single_cell
 from spikefast.io._options import Options
-from spikefast.io._report import describe_reading, warn_of_losses
-
-__all__ = ["describe_reading", "find_matrices", "read_matrix"]
+from spikefast.io._report import warn_of_losses
 
 
 def read_matrix(

@@ -6,6 +6,9 @@ import numpy as np
 import pysam
 import pytest
 
+from spikefast.io import _tracks
+from spikefast.io._htslib import Alignments
+
 LENGTH = 6000
 CIGARS = ["60M", "5S55M", "20M3D40M", "25M4I31M", "30M400N30M", "9=1X20M900N20M700N10M", "3H60M"]
 FLAGS = [0, 16, 99, 147, 83, 163, 73, 137, 2048, 2064, 256, 512, 1024, 4]
@@ -70,12 +73,9 @@ def mixed(tmp_path_factory):
 
 @pytest.fixture
 def opened(monkeypatch):
-    """The name of each alignment file, whenever it is opened."""
-    names, real = [], pysam.AlignmentFile
-
-    def spy(path, *arguments, **options):
-        names.append(path)
-        return real(path, *arguments, **options)
-
-    monkeypatch.setattr(pysam, "AlignmentFile", spy)
-    return names
+    """The path of each alignment file, whenever its header and index are read."""
+    paths = []
+    monkeypatch.setattr(
+        _tracks, "Alignments", lambda path, *rest: paths.append(path) or Alignments(path, *rest)
+    )
+    return paths

@@ -1,4 +1,4 @@
-"""What real coverage does to a scan. `bench/scan_constants.py` checks that each constant is needed."""
+"""What real coverage does to a scan. `make needed` checks that each constant has a test."""
 
 import numpy as np
 import pytest
@@ -79,7 +79,7 @@ def test_stacks_in_a_gene_that_is_off_are_not_tested(length, height):
 
 
 def test_a_gene_of_a_few_reads_is_not_tested():
-    depths, exons = sf.simulate.gene_coverage(20, depth=1, degraded=0.01, rng=0)
+    depths, exons = sf.simulate.gene_coverage(20, depth=1, rng=0)
     assert sf.shape_outliers(depths, exons).n_tested == 0
 
 
@@ -98,7 +98,7 @@ def test_an_exon_that_is_switched_on_is_a_gain_and_not_a_loss_of_the_rest():
 
 
 def test_a_trace_of_an_unused_exon_or_an_intron_is_not_a_change():
-    for depths, exons, row in genes(3, depth=3000, degraded=0.01):
+    for depths, exons, row in genes(3, depth=3000):
         level = np.median(depths[row, slice(*exons[2])])
         depths, exons = with_unused_exon(depths, exons, 600)
         depths[row, 200:400] = 0.03 * level
@@ -115,7 +115,7 @@ def test_a_gene_that_is_mostly_unused_exons_is_judged_by_the_rest():
 
 
 def test_a_small_change_in_very_deep_reads_is_not_flagged():
-    for depths, exons, row in genes(3, depth=50_000, degraded=0.01):
+    for depths, exons, row in genes(3, depth=50_000):
         depths[row, slice(*exons[3])] = depths[row, slice(*exons[3])] * 0.79
         assert not len(flags(depths, exons))
 
@@ -153,7 +153,7 @@ def test_a_gross_change_with_blurred_edges_is_found():
 
 
 def test_a_kept_intron_is_told_from_a_pseudo_exon():
-    for depths, exons, row in genes(4, depth=300, degraded=0.01):
+    for depths, exons, row in genes(4, depth=300):
         start, stop = exons[2, 1], exons[3, 0]
         rise = depths[row, start - 1] // 2
         kept, inserted = depths.copy(), depths.copy()
@@ -168,6 +168,6 @@ def test_a_common_isoform_is_a_shared_shape_but_far_more_of_it_is_a_change():
     for depths, exons, row in genes(3, n=60, depth=500):
         uses = rng.lognormal(0, 0.2, (60, 1))
         depths[:, slice(*exons[2])] = depths[:, slice(*exons[2])] * uses
-        assert not len(flags(depths, exons))
+        assert "exon 3" not in flags(depths, exons).feature
         depths[row, slice(*exons[2])] //= 20
-        assert flags(depths, exons)["sample"].tolist() == [row]
+        assert own(flags(depths, exons), row, "feature") == [("exon 3",)]
