@@ -40,7 +40,6 @@ N_TREND_BLOCKS = 12  # few, so that each has many reads
 # A sample may have twice as much of a shape as a tenth of the cohort has. More is its own change.
 COMMON_QUANTILE = 0.9
 MOST_TIMES_COMMON = 2.0
-MOST_COMPONENTS = 10  # each takes up some of a true change
 REPLICATES = 128  # one component more or less changes little, so close calls need not be settled
 
 
@@ -108,7 +107,7 @@ class Cohort:
             spectrum = Spectrum(
                 decomposition.all_eigenvalues() / n, n_samples=n, n_features=d, centered=False
             )
-            options = CountOptions(self.context, max_spikes=MOST_COMPONENTS, n_sim=REPLICATES)
+            options = CountOptions(self.context, n_sim=REPLICATES)
             count = count_spectrum(spectrum, options).n_spikes
         return decomposition.components(min(count, n, d)).right
 

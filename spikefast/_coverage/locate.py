@@ -10,9 +10,6 @@ from spikefast._coverage.scan import Scan
 from spikefast._coverage.windows import EXON_BIN, Windows
 from spikefast._runtime.arrays import Floats, Ints
 
-# Of neighbouring bins. It is less than the noise has, so that the level counts beside the edges.
-REFIT_CORRELATION = 0.4
-EDGE_SHIFTS = (-1, 0, 1)  # in bins: a change that starts inside a bin may be put on either side
 # An intron is kept if this much of it has this part of the rise that the scan found in it.
 MOST_OF_AN_INTRON = 0.7
 RAISED = 0.2
@@ -37,10 +34,9 @@ def locate_change(
 
 
 def _windows_sharing_an_edge(windows: Ints, start: int, stop: int, n_exonic: int) -> Ints:
-    """The exonic windows with an edge at or beside one of these. The gene's ends are no edges."""
-    inner_edges = {start, stop} - {0, n_exonic}
-    nearby = [edge + shift for edge in inner_edges for shift in EDGE_SHIFTS]
-    shares_an_edge = np.isin(windows, nearby).any(axis=1)
+    """The exonic windows that have one of these edges. The gene's ends are no edges."""
+    inner_edges = list({start, stop} - {0, n_exonic})
+    shares_an_edge = np.isin(windows, inner_edges).any(axis=1)
     is_exonic = windows[:, 1] <= n_exonic
     return windows[shares_an_edge & is_exonic]
 
@@ -49,32 +45,24 @@ def _best_refit(cohort: Cohort, candidates: Ints, sample: int, weights: Floats) 
     """The candidate window whose step, beside a straight line, best fits the sample's log ratios.
 
     One edge of the scan's window is sure, but the trend and the components may have taken up the
-    rest of a long change. So the log ratios y are fitted again, by generalised least squares. With
-    y and a step s both whitened, and the line projected out of each, z is y's / |s|.
+    rest of a long change. So the log ratios y are fitted again, by weighted least squares. With
+    y and a step s both weighted, and the line projected out of each, z is y's / |s|.
     """
     bins = cohort.bins
     end = bins.n_exonic
     index = np.arange(end)[:, None]
     steps = (index >= candidates[:, 0]) & (index < candidates[:, 1])
     line = np.column_stack([np.ones(end), bins.transcript_positions[:end]])
-    line_basis = np.linalg.qr(_whiten(line, weights[:end]))[0]
+    line_basis = np.linalg.qr(line * weights[:end, None])[0]
 
     def without_line(columns: Floats) -> Floats:
-        whitened = _whiten(columns, weights[:end])
-        return whitened - line_basis @ (line_basis.T @ whitened)
+        weighted = columns * weights[:end, None]
+        return weighted - line_basis @ (line_basis.T @ weighted)
 
     response = without_line(cohort.log_ratios[:end, [sample]])[:, 0]
     predictors = without_line(steps.astype(float))
     z = response @ predictors / np.linalg.norm(predictors, axis=0)
     return candidates[abs(z).argmax()]
-
-
-def _whiten(columns: Floats, weights: Floats) -> Floats:
-    """Weight the bins, and take from each the part that the one before it predicts."""
-    whitened = columns * weights[:, None]
-    whitened[1:] -= REFIT_CORRELATION * whitened[:-1]
-    whitened[0] *= np.sqrt(1 - REFIT_CORRELATION**2)
-    return whitened
 
 
 def _changed_end(cohort: Cohort, sample: int, start: int, stop: int) -> tuple[int, int]:

@@ -75,7 +75,7 @@ def shape_outliers(
         The level of the test: roughly the most that the chance may be of flagging any sample, in
         a gene where none has a change. It does not allow for testing many genes.
     n_components
-        How many shared shapes to take out. By default it is the spike count, up to 10.
+        How many shared shapes to take out. By default it is the spike count.
     rng, workers, backend
         As for `count_spikes`.
 

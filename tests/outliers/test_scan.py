@@ -5,6 +5,7 @@ import pytest
 
 import spikefast as sf
 from spikefast._coverage.change import KEPT_INTRON, PSEUDO_EXON
+from spikefast._coverage.cohort import Cohort
 
 
 def genes(count, n=20, n_exons=6, **options):
@@ -171,3 +172,35 @@ def test_a_common_isoform_is_a_shared_shape_but_far_more_of_it_is_a_change():
         assert "exon 3" not in flags(depths, exons).feature
         depths[row, slice(*exons[2])] //= 20
         assert own(flags(depths, exons), row, "feature") == [("exon 3",)]
+
+
+def test_a_change_that_three_of_twenty_share_is_kept_out_of_the_shapes():
+    for depths, exons, _ in genes(4, depth=400):
+        depths[:3, slice(*exons[3])] //= 3
+        assert {0, 1, 2} <= set(flags(depths, exons)["sample"])
+
+
+def test_in_a_quiet_real_gene_nearly_every_sample_shapes_the_components(real, monkeypatch):
+    used, components = [], Cohort.components
+    monkeypatch.setattr(
+        Cohort, "components", lambda *given: used.append(given[1].mean()) or components(*given)
+    )
+    flags(*real["CYBB"])
+    assert used[0] > 0.9
+
+
+def test_what_the_shapes_fit_wrongly_is_not_reported_as_a_slight_change(real):
+    for name in "CYBB", "EEF2", "HSP90B1":
+        found = sf.shape_outliers(*real[name], alpha=0.99).outliers
+        assert abs(found.log2_fold).min() >= np.log2(1.25)
+
+
+def test_a_lost_head_with_a_blurred_edge_is_placed():
+    rng, is_placed = np.random.default_rng(0), []
+    for cut in rng.integers(260, 760, 40):
+        starts = rng.poisson(0.85, (14, 960))
+        starts[3, :cut] = 0
+        depths = np.array([np.convolve(row, np.ones(60, int), "valid") for row in starts])
+        places = own(flags(depths, None), 3, "start", "stop")
+        is_placed += [start == 0 and abs(stop - cut + 30) < 50 for start, stop in places]
+    assert np.mean(is_placed) >= 0.75
