@@ -18,9 +18,9 @@ SF_INLINE void add_strip(const float *restrict a, size_t across, size_t along, s
     for (size_t k = 0; k < length; k++) {
         /* Rows are too many, or too short, for the hardware to see what comes next. */
         if (across == 1)
-            __builtin_prefetch(a + k * along + 32);
+            SF_PREFETCH(a + k * along + 32, 3);
         else
-            __builtin_prefetch(a + count * (across + k), 0, 2);
+            SF_PREFETCH(a + count * (across + k), 2);
 #pragma GCC unroll 6
         for (size_t r = 0; r < count; r++) {
             const float value = a[r * across + k * along];

@@ -6,7 +6,7 @@ const sf_variant *sf_supported_variant(int index)
 {
     if (index == 0)
         return &sf_variant_baseline;
-#ifdef __x86_64__
+#ifdef SF_HAS_AVX_VARIANTS
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return NULL;
     if (index == 1)

@@ -7,14 +7,14 @@
 SF_INLINE uint32_t float_bits(float x)
 {
     uint32_t bits;
-    __builtin_memcpy(&bits, &x, sizeof bits);
+    memcpy(&bits, &x, sizeof bits);
     return bits;
 }
 
 SF_INLINE float bits_float(uint32_t bits)
 {
     float x;
-    __builtin_memcpy(&x, &bits, sizeof x);
+    memcpy(&x, &bits, sizeof x);
     return x;
 }
 

@@ -91,7 +91,7 @@ static void normalise(sf_lanes *restrict x, int rows, const float *rounding, flo
     dot(square, x, x, rows);
     EACH_LANE(l) {
         int kept = square[l] > rounding[l];
-        float root = __builtin_sqrtf(kept ? square[l] : 1.0f);
+        float root = sqrtf(kept ? square[l] : 1.0f);
         length[l] = kept ? root : 0.0f;
         inverse[l] = kept ? 1.0f / root : 0.0f;
     }

@@ -20,7 +20,7 @@ SF_INLINE void add_moment_rows(const char *values, ptrdiff_t stride, int is_sing
             const double step = (value - origin[j]) * is_filled;
             steps += step;
             squares += step * step;
-            sizes += __builtin_fabs(step);
+            sizes += fabs(step);
             n_filled += is_filled;
         }
         sums[j] += steps;

@@ -19,7 +19,7 @@ SF_INLINE int count_under(const float *restrict values, int count, float limit)
 static float median(const float *restrict values, int count)
 {
     const int few = count < 64 ? count : 64;
-    const float origin = values[0], root = __builtin_sqrtf((float)count);
+    const float origin = values[0], root = sqrtf((float)count);
     float sum = 0.0f, squares = 0.0f;
 #pragma omp simd reduction(+ : sum, squares)
     for (int i = 0; i < few; i++) {
@@ -27,14 +27,14 @@ static float median(const float *restrict values, int count)
         squares += (values[i] - origin) * (values[i] - origin);
     }
     const float mean = sum / (float)few, variance = squares / (float)few - mean * mean;
-    const float spread = __builtin_sqrtf(variance > 0.0f ? variance : 0.0f);
+    const float spread = sqrtf(variance > 0.0f ? variance : 0.0f);
     float middle = origin + mean, low = middle - 2.0f * spread, high = middle + 2.0f * spread;
     for (int round = 0; round < 14 && (high - low) * root > 0.5f * spread; round++) {
         const float miss = 0.5f * (float)count - (float)count_under(values, count, middle);
         const float next = middle + miss / (float)count * 2.5f * spread;
         low = miss > 0.0f ? middle : low;
         high = miss > 0.0f ? high : middle;
-        if (__builtin_fabsf(miss) <= 0.15f * root)
+        if (fabsf(miss) <= 0.15f * root)
             return next;
         middle = round < 4 && next > low && next < high ? next : 0.5f * (low + high);
     }

@@ -29,9 +29,9 @@ SF_INLINE void look_up(const float *restrict lines, float *restrict values, int 
 #pragma GCC unroll 8
     for (int k = 0; k < size; k++) {
         const float *cell = lines + 2 * (size_t)cells[k];
-        __asm__("" : "+r"(cell)); /* keeps the loop scalar: the compilers' gathers are slower */
-        __builtin_memcpy(starts + k, cell, sizeof(float));
-        __builtin_memcpy(rises + k, cell + 1, sizeof(float));
+        SF_KEEP_SCALAR(cell); /* the compilers' gathers are slower */
+        memcpy(starts + k, cell, sizeof(float));
+        memcpy(rises + k, cell + 1, sizeof(float));
     }
 #pragma omp simd
     for (int k = 0; k < size; k++) {

@@ -47,7 +47,7 @@ SF_INLINE void gauss_nodes(const sf_gene *gene, sf_lanes *restrict counts, int s
         float mean = first[l] / m, variance = second[l] / m - mean * mean;
         variance = variance > 1e-20f ? variance : 1e-20f;
         float lean = (third[l] / m - mean * (3.0f * variance + mean * mean)) / (2.0f * variance);
-        float reach = __builtin_sqrtf(lean * lean + variance);
+        float reach = sqrtf(lean * lean + variance);
         nodes[0][l] = origin[l] + unit * (mean + lean - reach);
         nodes[1][l] = origin[l] + unit * (mean + lean + reach);
         weights[0][l] = m * (reach + lean) / (2.0f * reach);
@@ -117,7 +117,7 @@ SF_INLINE void fit_inflation(const sf_gene *gene, int n_nodes, const float *cent
             next = next > low ? (next < high ? next : high) : low;
             inflation[l] = is_open[l] ? next : inflation[l];
             /* The error after a step is a small part of that step. */
-            is_open[l] &= (__builtin_fabsf(next - w) > 0.01f * w) & (next > poisson);
+            is_open[l] &= (fabsf(next - w) > 0.01f * w) & (next > poisson);
             before[l] = w;
             ratio_before[l] = ratio[l];
         }
@@ -151,7 +151,7 @@ static void nb_residuals(const sf_gene *gene, sf_lanes *restrict counts, sf_lane
         inflation[l] = mean[l] > 0.0f ? squares[l] / (float)n * unit * (unit / mean[l]) : 1.0f;
     fit_inflation(gene, last + 1, centre, zeros, inflation);
     EACH_LANE(l)
-        scale[l] = 1.0f / (__builtin_sqrtf(mean[l] + 1e-30f) * __builtin_sqrtf(inflation[l]));
+        scale[l] = 1.0f / (sqrtf(mean[l] + 1e-30f) * sqrtf(inflation[l]));
     for (int i = 0; i < n; i++)
         EACH_LANE(l)
             out[(size_t)i * stride][l] = (counts[i][l] - centre[l]) * scale[l];

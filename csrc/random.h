@@ -43,7 +43,7 @@ SF_INLINE void normal_pair(sf_stream *restrict stream, float *restrict first,
                            float *restrict second)
 {
     EACH_LANE(l) {
-        float radius = __builtin_sqrtf(-2.0f * log_float(next_uniform(stream, l)));
+        float radius = sqrtf(-2.0f * log_float(next_uniform(stream, l)));
         uint32_t word = next_bits(stream, l);
         float angle = (float)(int32_t)(word & ~3u) * (0.78539816f * 0x1p-31f);
         float x = bits_float(float_bits(small_cosine(angle)) ^ (word << 31));
@@ -81,11 +81,11 @@ static void chis(sf_stream *restrict stream, float *restrict out, int degrees)
     if (degrees == 1) {
         normal_pair(stream, normal[0], normal[1]);
         EACH_LANE(l)
-            out[l] = __builtin_fabsf(normal[0][l]);
+            out[l] = fabsf(normal[0][l]);
     }
     if (degrees <= 1)
         return;
-    const float k = 0.5f * (float)degrees - 1.0f / 3, step = 1.0f / __builtin_sqrtf(9.0f * k);
+    const float k = 0.5f * (float)degrees - 1.0f / 3, step = 1.0f / sqrtf(9.0f * k);
     for (int round = 0, waiting = 1; waiting; round ^= 1) {
         if (round == 0)
             normal_pair(stream, normal[0], normal[1]);
@@ -100,7 +100,7 @@ static void chis(sf_stream *restrict stream, float *restrict out, int degrees)
             waiting |= out[l] == 0.0f;
     }
     EACH_LANE(l)
-        out[l] = __builtin_sqrtf(out[l]);
+        out[l] = sqrtf(out[l]);
 }
 
 #endif

@@ -50,12 +50,12 @@ SF_INLINE void residual(const sf_lanczos *run, const float *restrict value, floa
                 ((value[l] - run->diagonal[i][l]) * here[l] - run->off_diagonal[i][l] * below[l])
                 / (run->off_diagonal[i - 1][l] + 1e-12f);
             below[l] = here[l];
-            here[l] = __builtin_fabsf(above) < 1e12f ? above : 1e12f;
+            here[l] = fabsf(above) < 1e12f ? above : 1e12f;
             square_sum[l] += here[l] * here[l];
         }
     }
     EACH_LANE(l)
-        out[l] = run->off_diagonal[run->steps - 1][l] / __builtin_sqrtf(square_sum[l]);
+        out[l] = run->off_diagonal[run->steps - 1][l] / sqrtf(square_sum[l]);
 }
 
 /* Bracket the Ritz value with `rank` others over it, to the relative `width`. Say whether every

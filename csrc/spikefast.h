@@ -11,6 +11,11 @@
 
 #define SF_LANES 16
 
+/* The AVX variants need gcc's or clang's means to target an instruction set and to detect it. */
+#if defined(__x86_64__) && defined(__GNUC__)
+#define SF_HAS_AVX_VARIANTS
+#endif
+
 typedef float sf_lanes[SF_LANES];
 
 /* One xoshiro128++ generator in each lane. */

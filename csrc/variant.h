@@ -2,7 +2,7 @@
  *
  * SF_NAME is the variant's name. SF_TARGET, if defined, lists the processor features it may use.
  */
-#include "spikefast.h"
+#include "lanes.h" /* first, so that the target does not apply to the C library's headers */
 
 #define SF_PRAGMA_TEXT(text) _Pragma(#text)
 #define SF_PRAGMA(text) SF_PRAGMA_TEXT(text)

@@ -1,6 +1,6 @@
 #include "spikefast.h"
 
-#ifdef __x86_64__
+#ifdef SF_HAS_AVX_VARIANTS
 #define SF_NAME avx2
 #define SF_TARGET "avx2,fma"
 #include "variant.h"
