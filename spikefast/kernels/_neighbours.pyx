@@ -1,5 +1,6 @@
 """Nearest neighbours by brute force, on so few rows at a time that they stay in cache."""
 
+from _blas_int cimport blas_int
 from libc.math cimport INFINITY
 from scipy.linalg.cython_blas cimport dgemm
 
@@ -16,8 +17,8 @@ def nearest(points, among, Py_ssize_t count):
     cdef const double[:, ::1] left = np.ascontiguousarray(points, float)
     cdef const double[:, ::1] right = np.ascontiguousarray(-2 * np.transpose(among), float)
     cdef const double[::1] lengths = np.einsum("ij,ij->i", among, among, dtype=float)
-    cdef int n = left.shape[0], depth = left.shape[1], width = right.shape[1]
-    cdef int most = max(ROOM // width, FEWEST_ROWS), start = 0, height
+    cdef blas_int n = left.shape[0], depth = left.shape[1], width = right.shape[1]
+    cdef blas_int most = max(ROOM // width, FEWEST_ROWS), start = 0, height
     found = np.zeros((n, count), np.intp), np.full((n, count), INFINITY)
     cdef Py_ssize_t[:, ::1] places = found[0]
     cdef double[:, ::1] kept = found[1], products = np.empty((most, width))
