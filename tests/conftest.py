@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -44,6 +45,14 @@ def instruction_set(request):
     kernels.use_instruction_set(request.param)
     yield request.param
     kernels.use_instruction_set(before)
+
+
+@pytest.fixture
+def gaussian_neighbors(monkeypatch):
+    """For tests that call `sc.pp.neighbors`, whose UMAP weights may need numba's compiler."""
+    import scanpy as sc
+
+    monkeypatch.setattr(sc.pp, "neighbors", partial(sc.pp.neighbors, method="gauss"))
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -63,6 +63,7 @@ def test_spike_pca_takes_a_transform_and_covariates():
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.usefixtures("gaussian_neighbors")
 def test_scanpy_goes_on_from_our_pca(tmp_path):
     import matplotlib.pyplot as plt
     import scanpy as sc

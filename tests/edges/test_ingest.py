@@ -8,7 +8,7 @@ import scanpy as sc
 
 import spikefast as sf
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("gaussian_neighbors")]
 
 COUNTS = sf.simulate.clustered_counts(60, 500, 3, fold_change=20, rng=0).counts.astype(float)
 LOGGED = np.log1p(COUNTS)
