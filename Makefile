@@ -1,16 +1,24 @@
 # Each target makes its own environment in .venv, and rebuilds the kernels when they change.
 PYTHON ?= python3
+PROCESSES ?= 2
 BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
 COMPILED_TESTS := tests/kernels tests/outliers tests/test_extremes.py
 
-.PHONY: demo test lint docs bench jobs speed accuracy ablation constants sanitize portable oldest mkl clean
+# Copies the sources to a folder, so that another kind of build shares nothing with the usual one.
+define copy_sources
+rm -rf $(1) && mkdir -p $(1)
+cp -R setup.py pyproject.toml README.md LICENSE csrc spikefast tests $(1)
+find $(1) -name '*.so' -delete
+endef
+
+.PHONY: demo test lint docs bench jobs speed accuracy ablation constants sanitize portable arm oldest mkl clean
 
 demo: .venv/built .venv/extra-plot
 	$(BIN)/python -m spikefast demo --plots figures --force
 
 test: .venv/built .venv/extra-test
-	$(BIN)/python -m pytest --numprocesses=2
+	$(BIN)/python -m pytest --numprocesses=$(PROCESSES)
 
 lint: .venv/built .venv/extra-lint
 	$(BIN)/ruff check .
@@ -23,26 +31,46 @@ docs: .venv/built .venv/extra-docs
 
 # The tests of the compiled code, on a copy built with bounds checks and sanitizers. Needs gcc.
 sanitize: .venv/built .venv/extra-test
-	rm -rf build/sanitize && mkdir -p build/sanitize
-	cp -R setup.py pyproject.toml README.md LICENSE csrc spikefast tests build/sanitize
-	find build/sanitize -name '*.so' -delete
+	$(call copy_sources,build/sanitize)
 	cd build/sanitize && SPIKEFAST_CHECKED=1 $(CURDIR)/$(BIN)/python setup.py --quiet build_ext --inplace
 	cd build/sanitize && ASAN_OPTIONS=detect_leaks=0 \
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 	$(CURDIR)/$(BIN)/python -m pytest --quiet --capture=sys -m "not statistical" $(COMPILED_TESTS)
 
-# csrc/ must compile without a warning under each of these.
-COMPILERS ?= gcc clang aarch64-linux-gnu-gcc
+# csrc/ must compile without a warning under each of these. The last takes the branches in plain C.
+COMPILERS ?= gcc clang aarch64-linux-gnu-gcc "clang -fgnuc-version=0 -Wno-pass-failed"
 portable:
 	for cc in $(COMPILERS); do for source in csrc/*.c; do \
 	$$cc -std=c11 -O3 -fno-math-errno -fno-trapping-math -fopenmp-simd \
 	-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror -c $$source -o /dev/null || exit 1; done; done
 
-# The wheel, with the oldest numpy, scipy and threadpoolctl that it declares.
+# The kernels' tests on aarch64, under qemu-user, and whole jobs against this machine's answers.
+# Needs Debian on x86-64. Cython and the cross-compiler run natively, which is far quicker.
+ARM_PYTHON := $(CURDIR)/build/arm/root/usr/bin/python
+arm: .venv/built build/arm/root/made
+	$(call copy_sources,build/arm/source)
+	$(BIN)/python tests/arm/jobs.py record build/arm/source/jobs.pickle
+	cd build/arm/source && $(CURDIR)/$(BIN)/python setup.py --quiet egg_info  # runs Cython
+	cd build/arm/source && $(ARM_PYTHON) setup.py --quiet build_ext --inplace
+	cd build/arm/source && PYTHONPATH=. $(ARM_PYTHON) tests/arm/jobs.py compare jobs.pickle
+	cd build/arm/source && $(ARM_PYTHON) -m pytest --quiet --numprocesses=$(PROCESSES) \
+	-m "not statistical" tests/kernels tests/outliers
+
+build/arm/root/made: tests/arm/install.sh .venv/extra-test
+	rm -rf $(@D) && tests/arm/install.sh $(@D) $(BIN)/python
+	touch $@
+
+# Builds the wheel, tests it and builds the manual, with each requirement of each extra at its lower
+# bound. PYTHON must be the oldest too. pip would search for minutes for versions that suit these.
+OLDEST := $(CURDIR)/build/oldest/bin
 oldest: .venv/built
 	rm -rf build/oldest && $(PYTHON) -m venv build/oldest
-	build/oldest/bin/pip install --quiet numpy==1.26.0 scipy==1.13.0 threadpoolctl==3.5.0 '.[test]'
-	build/oldest/bin/pytest --quiet
+	$(OLDEST)/pip install --quiet uv
+	$(OLDEST)/python tests/oldest.py | $(OLDEST)/uv pip install --quiet --python $(OLDEST)/python -r -
+	$(call copy_sources,build/oldest/source)
+	$(OLDEST)/pip install --quiet --no-deps --no-build-isolation build/oldest/source
+	$(OLDEST)/pytest --quiet --numprocesses=$(PROCESSES)
+	$(OLDEST)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/oldest/docs
 
 # The BLAS guard under MKL, whose limit is per thread. Needs micromamba and x86-64.
 mkl: .venv/built build/mkl/made
