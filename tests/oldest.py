@@ -9,3 +9,4 @@ if __name__ == "__main__":
     requirements.update(*declared["project"]["optional-dependencies"].values())
     for requirement in sorted(requirements):
         print(requirement.replace(">=", "=="))
+    print("pyparsing<3.3")  # later ones warn of calls in old matplotlib, and warnings fail tests

@@ -45,4 +45,5 @@ glibc=$("$root/usr/bin/python" -c 'import platform; print(platform.libc_ver()[1]
 "$host_python" -m pip install --quiet --target "$root/usr/lib/python3/dist-packages" \
     --python-version "$version" --only-binary :all: --constraint "$root/versions.txt" \
     --platform=manylinux2014_aarch64 $(seq --format=--platform=manylinux_2_%g_aarch64 17 "$glibc") \
-    numpy scipy threadpoolctl pandas pysam pytest pytest-xdist hypothesis Cython setuptools
+    numpy scipy threadpoolctl pandas matplotlib pysam \
+    pytest pytest-xdist hypothesis Cython setuptools
