@@ -173,7 +173,7 @@ def _cluster(analysis: Analysis, sample_names: Any) -> Clustering:
         tested=frozen(table.is_tested),
         ranking=frozen(selection.ranking),
         size_factors=frozen(table.depths[table.rows]),
-        tree=frozen(tree.linkage),
+        tree=tree.linkage,  # not frozen: scipy 1.13's `fcluster` refuses a read-only array
         leaves=frozen(tree.leaves[table.rows]),
         candidates=candidates,
         count=analysis.scorer.count if was_counted else None,
