@@ -127,6 +127,7 @@ def test_no_components_give_empty_tables():
 
 def test_a_lazy_obs_gives_covariates_and_variables():
     pytest.importorskip("xarray")
+    pytest.importorskip("anndata.experimental.backed")
     anndata.AnnData(DATA, SAMPLES.copy()).write_h5ad("cells.h5ad")
     lazy = anndata.experimental.read_lazy("cells.h5ad")
     assert_same(FIT.associations(lazy.obs), FIT.associations(SAMPLES))

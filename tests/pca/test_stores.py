@@ -15,6 +15,11 @@ import spikefast as sf
 from spikefast._data import stores
 from spikefast._runtime import progress
 
+try:
+    from anndata.io import sparse_dataset
+except ImportError:  # before anndata 0.11
+    from anndata.experimental import sparse_dataset
+
 pytestmark = pytest.mark.filterwarnings("ignore:.*zarr", "ignore:.*Zarr")
 
 
@@ -41,7 +46,7 @@ def stored(kind, counts, folder):
         return anndata.read_h5ad(folder / "cells.h5ad", backed="r")
     anndata.AnnData(matrix).write_zarr(folder / "cells.zarr")
     element = zarr.open(folder / "cells.zarr", mode="r")["X"]
-    return anndata.io.sparse_dataset(element) if "sparse" in kind else element
+    return sparse_dataset(element) if "sparse" in kind else element
 
 
 def assert_same(found, expected):
@@ -85,6 +90,7 @@ def test_a_file_is_never_held_whole(tmp_path):
     assert peak < 0.7 * values.nbytes
 
 
+@pytest.mark.filterwarnings("ignore:Please import `dok_matrix`")  # by distributed 2024.1
 def test_products_run_on_the_cluster_that_holds_the_array(tmp_path):
     counts = cells(900, 750)
     options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
@@ -128,7 +134,7 @@ def test_rows_past_two_billion_stored_values_are_read(tmp_path):
         ):
             # Chunks that are never written take no room.
             group.create_dataset(name, (n * d,), end.dtype, chunks=(d,))[-4 * d :] = end
-        store = stores.as_store(anndata.io.sparse_dataset(group))
+        store = stores.as_store(sparse_dataset(group))
         assert store.bands()[-1].stop == n
         assert np.array_equal(store[n - 4 : n].toarray(), last)
 

@@ -177,9 +177,9 @@ def test_a_gene_is_tested_as_by_least_squares_on_its_observed_samples(monkeypatc
         values = data[:, tests.genes[place]] * weights
         is_seen = ~np.isnan(values)
         design = (np.column_stack([GROUPS == 0, np.ones(N), ages]) * weights[:, None])[is_seen]
-        coefficients, *_ = np.linalg.lstsq(design, values[is_seen])
+        coefficients, *_ = np.linalg.lstsq(design, values[is_seen], rcond=None)
         with_every_group = np.column_stack([design, ((GROUPS == 1) * weights)[is_seen]])
-        _, (squares,), *_ = np.linalg.lstsq(with_every_group, values[is_seen])
+        _, (squares,), *_ = np.linalg.lstsq(with_every_group, values[is_seen], rcond=None)
         variance = squares / (is_seen.sum() - 4) * np.linalg.inv(design.T @ design)[0, 0]
         assert contrast.statistics[place, 0] == pytest.approx(coefficients[0] / variance**0.5)
 

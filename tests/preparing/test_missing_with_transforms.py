@@ -59,7 +59,9 @@ def test_gaps_change_neither_the_kind_nor_the_count(table):
 
 def test_the_scores_are_those_of_the_whole_table(table):
     expected = sf.pca(table.whole, N_SPIKES).scores
-    _, errors, *_ = np.linalg.lstsq(table.result.scores, expected - expected.mean(axis=0))
+    _, errors, *_ = np.linalg.lstsq(
+        table.result.scores, expected - expected.mean(axis=0), rcond=None
+    )
     assert errors.sum() < 0.02 * np.square(expected).sum()
 
 
