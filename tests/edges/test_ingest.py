@@ -20,7 +20,7 @@ KEEP = np.arange(500) > 20
 class ScoresOnly(sc.tl.Ingest):
     """What `sc.tl.ingest` runs, less the index of neighbours, which is slow to compile."""
 
-    def _init_pynndescent(self, *_):
+    def _init_pynndescent(self, *_, **__):
         pass
 
 
