@@ -65,18 +65,19 @@ def compare(path):
     other, jobs = pickle.loads(path.read_bytes())
     if other == platform.machine():
         sys.exit(f"{path} was recorded on {other} too, so there is nothing to compare")
-    np.set_printoptions(threshold=10)
+    np.set_printoptions(threshold=sys.maxsize)
     n_different = 0
     for name, job, data, expected in jobs:
         print(name, flush=True)
         for key, value in job(*data).items():
             if np.array_equal(value, expected[key]):
-                print(f"  {key}: {value} on both")
+                with np.printoptions(threshold=10):
+                    print(f"  {key}: {value} on both")
             else:
                 print(f"  {key} DIFFER: {value} here, and {expected[key]} on {other}")
                 n_different += 1
     if n_different:
-        sys.exit(f"{n_different} answers differ between {platform.machine()} and {other}")
+        sys.exit(f"{platform.machine()} and {other} differ in {n_different} of the answers")
 
 
 if __name__ == "__main__":
