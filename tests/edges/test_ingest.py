@@ -8,7 +8,7 @@ import scanpy as sc
 
 import spikefast as sf
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("gaussian_neighbors")]
 
 COUNTS = sf.simulate.clustered_counts(60, 500, 3, fold_change=20, rng=0).counts.astype(float)
 LOGGED = np.log1p(COUNTS)
@@ -20,7 +20,7 @@ KEEP = np.arange(500) > 20
 class ScoresOnly(sc.tl.Ingest):
     """What `sc.tl.ingest` runs, less the index of neighbours, which is slow to compile."""
 
-    def _init_pynndescent(self, *_):
+    def _init_pynndescent(self, *_, **__):
         pass
 
 
