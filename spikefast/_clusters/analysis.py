@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spikefast._clusters.contrasts import GeneTests, gene_tests
+from spikefast._clusters.contrasts import GeneTests, Projection, gene_tests
 from spikefast._clusters.options import ClusterOptions
 from spikefast._clusters.partition import LARGEST_COHORT, make_partitioner
 from spikefast._clusters.scores import Scorer
@@ -37,6 +37,8 @@ class Fold(NamedTuple):
     """Its places among the tested genes."""
     labels: Ints
     """The clusters that were made without it."""
+    projection: Projection
+    """Of every tested gene on those."""
 
 
 class Analysis:
@@ -67,12 +69,14 @@ class Analysis:
             return []
         if n_clusters not in self._folds:
             self.partitioner.warm_up()
+            tests = self.tests
 
             def cluster_without(places: Ints) -> Fold:
                 is_used = np.ones(len(self.table.is_tested), bool)
                 is_used[self.table.genes[places]] = False
                 points = self.partitioner.embed(is_used, n_clusters, is_fold=True)
-                return Fold(places, self.partitioner.labels(points, n_clusters))
+                labels = self.partitioner.labels(points, n_clusters)
+                return Fold(places, labels, tests.project(labels))
 
             order = self._gene_order()
             parts = [order[k::N_FOLDS] for k in range(N_FOLDS)]

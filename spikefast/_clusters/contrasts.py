@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from spikefast._clusters.kmeans import indicators
 from spikefast._clusters.moderation import BORROWED_SAMPLES, moderated_skewness, moderated_variances
 from spikefast._data.tiling import TILE_VALUES
 from spikefast._linalg.operator import Operator
@@ -23,15 +24,27 @@ NO_LENGTH = 1e-6  # a contrast's sum of squares is about 1 for each sample in it
 # A cluster is not left out of the rest if that would double a contrast's standard error. Otherwise
 # one stray sample beside two large clusters would be all that either could be compared with.
 LEAST_KEPT = 1 / 4
+MANY_DEGREES = 500  # Hill's tails then have five digits down to 1e-50
 
 
 class Projection(NamedTuple):
-    """The genes' products with one set of clusters."""
+    """The genes' products with one set of clusters.
+
+    A cluster's contrast is its indicator, less the design's fit, times the samples' weights. The
+    samples of a *stratum* have the same cluster and covariates, and so differ only in weight. A
+    million cells then need only a row for each cluster.
+    """
 
     members: Floats
-    """Samples x clusters: their indicators, weighted and less the design's fit."""
+    """Strata x clusters: their indicators, less the design's fit."""
+    weight_sums: Floats
+    """3 x strata: the sums of the weights' squares, cubes and fourth powers."""
     products: Floats
     """Genes x clusters."""
+
+    def joined(self, parts: Floats) -> "Projection":
+        """For other clusters, which are sums of these: these x those."""
+        return Projection(self.members @ parts, self.weight_sums, self.products @ parts)
 
 
 class Contrast(NamedTuple):
@@ -63,13 +76,16 @@ class GeneTests:
         is_left = self.squares > NOTHING_LEFT * n * operator.feature_variances[genes]
         self.squares[~is_left] = np.inf
 
-    def project(self, indicators: list[Floats]) -> list[Projection]:
-        """For several sets of clusters, in one pass."""
+    def project(self, labels: Ints) -> Projection:
         design = self.operator.design
-        members = design.residuals(design.weigh(np.hstack(indicators)))
-        products = self._products(members)
-        cuts = np.cumsum([part.shape[1] for part in indicators[:-1]], dtype=int)
-        return list(map(Projection, np.hsplit(members, cuts), np.hsplit(products, cuts)))
+        keys = design.patterns * (labels.max() + 1) + labels
+        _, firsts, strata = np.unique(keys, return_index=True, return_inverse=True)
+        fits = design.basis[firsts] / design.weights[firsts, None] @ design.coordinates_of(labels)
+        return Projection(
+            members=indicators(labels[firsts]) - fits,
+            weight_sums=np.array([np.bincount(strata, design.weights**k) for k in (2, 3, 4)]),
+            products=self.operator.transposed_times_groups(labels)[self.genes],
+        )
 
     def explained_shares(self, clusters: Projection, places: Ints | slice) -> Floats:
         """The share of each gene's variance that the clusters explain."""
@@ -107,7 +123,9 @@ class GeneTests:
         products = clusters.products[places]
         with_all, without_one = np.empty((2, 3, *products.shape))
         for rows, members in self._members(clusters, places):
-            with_all[:, rows], without_one[:, rows] = _contrast_sums(products[rows], members)
+            with_all[:, rows], without_one[:, rows] = _contrast_sums(
+                products[rows], members, clusters.weight_sums
+            )
         sides = np.sign(products)
         t, tails = _t_test(with_all, sides, noise)
         _, tails_without_one = _t_test(without_one, sides, noise)
@@ -134,12 +152,15 @@ class GeneTests:
         products = clusters.products[places]
         result = np.empty((3, len(products)))
         explained, ranks, leverage_squares = result
+        weight_squares, _, weight_fourths = clusters.weight_sums
         for rows, members in self._members(clusters, places):
-            orthonormalizer = _orthonormalizer(members)
-            explained[rows] = np.square(products[rows, None] @ orthonormalizer).sum(axis=(1, 2))
+            orthonormalizer = _orthonormalizer(members * np.sqrt(weight_squares)[:, None])
+            is_shared = members.ndim == 2  # one product then serves all the genes
+            own = products[rows] if is_shared else products[rows, None]
+            explained[rows] = np.square(own @ orthonormalizer).reshape(len(own), -1).sum(axis=1)
             ranks[rows] = orthonormalizer.any(axis=-2).sum(axis=-1)
             leverages = np.square(members @ orthonormalizer).sum(axis=-1)
-            leverage_squares[rows] = np.square(leverages).sum(axis=-1)
+            leverage_squares[rows] = np.square(leverages) @ weight_fourths
         np.clip(explained / self.squares[places], 0, 1, out=explained)
         return result
 
@@ -155,9 +176,6 @@ class GeneTests:
         """Of each gene's residuals from the design."""
         df = self.operator.shape[0] - self.operator.design.rank
         return np.full(len(self.genes), df), self.operator.feature_squares[self.genes]
-
-    def _products(self, members: Floats) -> Floats:
-        return self.operator.transposed_times(members, float32=True)[self.genes]
 
     def _members(
         self, clusters: Projection, places: Ints | slice
@@ -193,8 +211,11 @@ class ObservedGeneTests(GeneTests):
         # A contrast takes one more degree of freedom, and must leave one for the noise.
         return df, np.square(self._residuals).sum(axis=1) * (df > 1)
 
-    def _products(self, members: Floats) -> Floats:
-        return self._residuals @ members
+    def project(self, labels: Ints) -> Projection:
+        """Each sample is a stratum, with its weight in its row."""
+        design = self.operator.design
+        members = design.residuals(design.weigh(indicators(labels)))
+        return Projection(members, np.ones((3, len(labels))), self._residuals @ members)
 
     def _members(
         self, clusters: Projection, places: Ints | slice
@@ -231,7 +252,7 @@ def gene_tests(operator: Operator, genes: Ints, gaps: Gaps | None) -> GeneTests:
     return ObservedGeneTests(operator, genes, gaps)
 
 
-def _contrast_sums(products: Floats, members: Floats) -> tuple[Floats, Floats]:
+def _contrast_sums(products: Floats, members: Floats, weight_sums: Floats) -> tuple[Floats, Floats]:
     """For a contrast c and a gene y: c'y, sum(c^2) and sum(c^3), as 3 x genes x clusters.
 
     First c is a cluster's column of the members, m. Then it is m - b o, the residual of m on the
@@ -241,8 +262,8 @@ def _contrast_sums(products: Floats, members: Floats) -> tuple[Floats, Floats]:
     n_genes, n_clusters = products.shape
     shape = n_genes, n_clusters, n_clusters
     transposed = members.swapaxes(-1, -2)
-    pairs = np.broadcast_to(transposed @ members, shape)  # sum(m o)
-    triples = np.broadcast_to(np.square(transposed) @ members, shape)  # sum(m^2 o)
+    pairs = np.broadcast_to(transposed * weight_sums[0] @ members, shape)  # sum(m o)
+    triples = np.broadcast_to(np.square(transposed) * weight_sums[1] @ members, shape)  # sum(m^2 o)
     gene, own = np.ogrid[:n_genes, :n_clusters]
     squares, cubes = pairs[gene, own, own], triples[gene, own, own]
     squares[squares < NO_LENGTH] = np.inf  # the cluster is all samples, a covariate, or unobserved
@@ -272,7 +293,7 @@ def _t_test(sums: Floats, sides: Floats, noise: Noise) -> tuple[Floats, Floats]:
     """
     products, squares, cubes = sums
     t = products / np.sqrt(squares * noise.variances)
-    tails = special.stdtr(noise.moderated_df, -sides * t)
+    tails = student_tails(sides * t, noise.moderated_df)
 
     skewness = sides * noise.skewness * cubes / squares**1.5  # the gene's times the contrast's
     is_long = (skewness > 0.01) & (tails < 0.25)
@@ -281,6 +302,18 @@ def _t_test(sums: Floats, sides: Floats, noise: Noise) -> tuple[Floats, Floats]:
     gamma_tails = special.gammaincc(shape, shape + z[is_long] * shape**0.5)
     tails[is_long] = np.maximum(tails[is_long], gamma_tails)
     return t, tails
+
+
+def student_tails(t: Floats, df: Floats) -> Floats:
+    """P(T > t). With many degrees of freedom, Hill's (1970) normal deviate is far quicker.
+
+    With a = df - 1/2 and z^2 = a log(1 + t^2/df), it is z + (z^3 + 3z)/(48 a^2).
+    """
+    if not (np.isfinite(df) & (df >= MANY_DEGREES)).all():
+        return special.stdtr(df, -t)
+    squares = (df - 0.5) * np.log1p(t * t / df)
+    z = np.copysign(np.sqrt(squares), t) * (1 + (squares + 3) / (48 * (df - 0.5) ** 2))
+    return special.ndtr(-z)
 
 
 def _orthonormalizer(columns: Floats) -> Floats:

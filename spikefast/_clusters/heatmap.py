@@ -46,10 +46,13 @@ def _best_raised(tests: MarkerTests) -> tuple[Ints, Ints]:
 
 def _standardized(operator: Operator, genes: Ints, samples: Ints) -> Floats:
     """Genes x samples: the transformed values less the design's fit, over their spread."""
-    chosen = operator.transformed.select_features(genes)
-    is_shown = np.isin(np.arange(operator.shape[0]), samples)
-    bands = [chosen.read(rows).toarray()[is_shown[rows]] for rows in chosen.data.tiling.bands]
-    values = np.concatenate(bands)[np.searchsorted(np.flatnonzero(is_shown), samples)]
+    transformed = operator.transformed
+    if len(samples) < operator.shape[0]:
+        values = (
+            transformed.select_samples(samples).select_features(genes).read(slice(None)).toarray()
+        )
+    else:
+        values = transformed.select_features(genes).read(slice(None)).toarray()[samples]
     design = operator.design.columns[samples]
     residuals = (values - design @ np.linalg.lstsq(design, values, rcond=None)[0]).T
     rounding = 1e-9 * abs(values).max() + 1e-300

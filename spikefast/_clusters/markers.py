@@ -51,15 +51,12 @@ def find_markers(analysis: Analysis, labels: Ints, n_clusters: int) -> MarkerTes
 
     Its p-value is the larger of the two, and its q-value is Benjamini and Hochberg's, by cluster.
     """
-    from scipy.stats import false_discovery_control
-
     tests = analysis.tests
     folds = analysis.folds(n_clusters) if labels.any() else []
-    counterparts = [_counterparts(fold.labels, labels)[fold.labels] for fold in folds]
-    on_final, *on_folds = tests.project([indicators(labels), *counterparts])
-    jobs = [partial(tests.one_against_rest, on_final, slice(None))]
-    for fold, projection in zip(folds, on_folds, strict=True):
-        jobs.append(partial(tests.one_against_rest, projection, fold.places))
+    jobs = [partial(tests.one_against_rest, tests.project(labels), slice(None))]
+    for fold in folds:
+        counterparts = fold.projection.joined(_counterparts(fold.labels, labels))
+        jobs.append(partial(tests.one_against_rest, counterparts, fold.places))
     final, *held_out = run_jobs(jobs, analysis.options.context.workers)
 
     pvalues = np.ones(final.pvalues.shape)
@@ -74,10 +71,23 @@ def find_markers(analysis: Analysis, labels: Ints, n_clusters: int) -> MarkerTes
         statistics=final.statistics,
         log2_folds=transform.log2_fold(means, data),
         pvalues=pvalues,
-        qvalues=false_discovery_control(pvalues, axis=0),
+        qvalues=qvalues_by_column(pvalues),
         differences=transform.difference(means, analysis.table.genes),
         fold_note=transform.fold_rule(data).note,
     )
+
+
+def qvalues_by_column(pvalues: Floats) -> Floats:
+    """Benjamini and Hochberg's. scipy.stats has them, but takes 0.4 s to import."""
+    order = np.argsort(pvalues.T, axis=1)
+    ratios = (
+        np.take_along_axis(pvalues.T, order, axis=1) * len(pvalues) / np.arange(1, len(pvalues) + 1)
+    )
+    qvalues = np.empty_like(ratios)
+    np.put_along_axis(
+        qvalues, order, np.minimum.accumulate(ratios[:, ::-1], axis=1)[:, ::-1], axis=1
+    )
+    return qvalues.T
 
 
 def _counterparts(theirs: Ints, ours: Ints) -> Floats:

@@ -29,6 +29,7 @@ def neighbourhoods(points: Floats, size: int, context: Context) -> Ints:
     nearest one.
     """
     n = len(points)
+    points = points.astype(np.float32)
     if n <= 2 * LIST_SIZE * N_PROBES:
         return nearest(points, points, size, context)
     centres = _centres(points, context)
@@ -58,7 +59,7 @@ def _centres(points: Floats, context: Context) -> Floats:
 
 
 def _members(lists: Ints, n_lists: int) -> list[Ints]:
-    """From each point's lists to each list's points."""
-    flat = lists.ravel()
-    points = np.argsort(flat, kind="stable") // lists.shape[1]
+    """From each point's lists to each list's points. The nearest come first in both."""
+    flat = lists.T.ravel().astype(np.min_scalar_type(n_lists))  # small integers sort by radix
+    points = np.argsort(flat, kind="stable") % len(lists)
     return np.split(points, np.cumsum(np.bincount(flat, minlength=n_lists))[:-1])

@@ -6,7 +6,6 @@ samples alone they are many times less rare, and do make a spike.
 
 import numpy as np
 
-from spikefast._data.transformed import Transformed
 from spikefast._linalg.decomposition import DIRECT_ORDER, Decomposition
 from spikefast._linalg.design import Design
 from spikefast._linalg.edge import MARGIN, noise_edge
@@ -33,9 +32,7 @@ def rare_loadings(operator: Operator, samples: Ints, scores: Floats) -> Floats:
     if 2 * columns.shape[1] > len(samples):
         return np.empty((operator.shape[1], 0))
     design = Design(columns, operator.design.weights[samples])
-    some = Operator.of(
-        _select_samples(operator.transformed, samples), True, operator.scales, design
-    )
+    some = Operator.of(operator.transformed.select_samples(samples), True, operator.scales, design)
     squares = some.feature_squares[~some.is_zero]
     if len(squares) <= 2 * columns.shape[1]:
         return np.empty((operator.shape[1], 0))
@@ -44,10 +41,3 @@ def rare_loadings(operator: Operator, samples: Ints, scores: Floats) -> Floats:
     edge = noise_edge(NoiseProfile.of(squares), n, len(squares), 2 * MARGIN) * squares.mean()
     count = np.count_nonzero(decomposition.all_eigenvalues() > edge)
     return decomposition.components(min(int(count), MOST_RARE)).right
-
-
-def _select_samples(transformed: Transformed, samples: Ints) -> Transformed:
-    data, value_map = transformed.data.select_samples(samples), transformed.value_map
-    if value_map is None:
-        return Transformed(data)
-    return Transformed(data, lambda chunk, rows: value_map(chunk, samples[rows]))  # type: ignore[arg-type]

@@ -9,7 +9,6 @@ import numpy as np
 
 from spikefast._clusters.analysis import Analysis, Screen
 from spikefast._clusters.contrasts import gene_tests
-from spikefast._clusters.kmeans import indicators
 from spikefast._linalg.design import Design
 
 # Two moments say nothing of a tail this far out. Such genes tie, and go by variance explained.
@@ -22,14 +21,13 @@ def crossfit_screen(analysis: Analysis, n_clusters: int) -> Screen:
     folds = analysis.folds(n_clusters)
     if not folds:
         return Screen(pvalues, scores)
-    members = [indicators(fold.labels) for fold in folds]
-    for fold, clusters in zip(folds, tests.project(members), strict=True):
-        pvalues[fold.places] = tests.any_difference(clusters, fold.places)
+    for fold in folds:
+        pvalues[fold.places] = tests.any_difference(fold.projection, fold.places)
 
     # The genes are ordered by the plain share of their variance, with all samples alike.
     operator = analysis.operator
     plain = operator.with_design(Design(operator.design.columns))
     unweighted = gene_tests(plain, genes, analysis.prepared.gaps)
-    for clusters in unweighted.project(members):
-        scores += unweighted.explained_shares(clusters, slice(None))
+    for fold in folds:
+        scores += unweighted.explained_shares(unweighted.project(fold.labels), slice(None))
     return Screen(pvalues.clip(SMALLEST_PVALUE), scores)

@@ -35,6 +35,12 @@ class Transformed:
     def select_features(self, features: Ints | Mask) -> "Transformed":
         return Transformed(self.data.select_features(features), self.value_map)
 
+    def select_samples(self, samples: Ints) -> "Transformed":
+        data, value_map = self.data.select_samples(samples), self.value_map
+        if value_map is None:
+            return Transformed(data)
+        return Transformed(data, lambda chunk, rows: value_map(chunk, samples[rows]))  # type: ignore[arg-type]
+
     def read(self, rows: slice, columns: slice = slice(None)) -> Chunk:
         """Part of X, in double precision."""
         chunk = self.data.tiling.read(rows, columns)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from spikefast._data.tiling import TILE_VALUES
-from spikefast._runtime.arrays import Floats
+from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.threads import spans
 
 
@@ -49,6 +49,21 @@ class Design:
     def residuals(self, vectors: Floats) -> Floats:
         """P times columns over the samples."""
         return vectors - self.basis @ (self.basis.T @ vectors)
+
+    def coordinates_of(self, groups: Ints) -> Floats:
+        """Q'WI, for the groups' indicators I."""
+        n_groups = groups.max() + 1
+        sums = [np.bincount(groups, column, n_groups) for column in self.weigh(self.basis).T]
+        return np.reshape(sums, (self.rank, n_groups))
+
+    @cached_property
+    def patterns(self) -> Ints:
+        """For each sample, a number that it shares with those that have the same columns."""
+        patterns = np.zeros(len(self.columns), np.intp)
+        for column in self.columns.T:
+            levels, own = np.unique(column, return_inverse=True)
+            patterns = np.unique(patterns * len(levels) + own, return_inverse=True)[1]
+        return patterns
 
     def project_gram(self, gram: Floats) -> Floats:
         """P G P = G - QH' - HQ', for H = GQ - Q Q'GQ/2. It is done in place."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from spikefast._data.stores import Store
 from spikefast._data.tiling import Tile, Tiling
-from spikefast._runtime.arrays import Floats
+from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import LANES, Chunk, is_sparse
 from spikefast._runtime.context import Context
 from spikefast._runtime.threads import spans
@@ -50,6 +50,17 @@ class Float32Matrix:
         """S' times columns over the samples."""
         lanes, size = self._pack(vectors)
         return _unpack(self._product(lanes, axis=1), vectors.shape[1], size * gains[:, None])
+
+    def group_sums(self, groups: Ints, weights: Floats, gains: Floats) -> Floats:
+        """Features x groups: the weighted sum of each group's rows of S."""
+        n_groups = groups.max() + 1
+
+        def add(tile: Tile, outs: Floats) -> None:
+            chunk, rows = self.read(tile), tile.rows
+            self.context.loops.add_group_sums(chunk, groups[rows], weights[rows], outs[:, :, 0])
+
+        sums = self.tiling.sum_by_rows(add, 1, lambda length: np.zeros((n_groups, length, 1)))
+        return sums[:, :, 0].T * gains[:, None]
 
     def outer_times(self, vectors: Floats, gains: Floats) -> Floats:
         """S S' times columns over the samples."""

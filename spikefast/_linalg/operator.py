@@ -99,6 +99,15 @@ class Operator:
         weighted = self.design.weigh(self.design.residuals(vectors))
         return self.scaled.transposed_times(weighted, float32)
 
+    def transposed_times_groups(self, groups: Ints) -> Floats:
+        """A'WI = S'WWI - BQ'WI, for the groups' indicators I, from single precision.
+
+        It takes one pass, however many groups there are.
+        """
+        squared_weights = np.square(self.design.weights)
+        sums = self.scaled.shifted.float32.group_sums(groups, squared_weights, self.scaled.gains)
+        return sums - self._float32_fit @ self.design.coordinates_of(groups)
+
     def gram_times(self, vectors: Floats, float32: bool = False) -> Floats:
         """The smaller of AA' and A'A, times columns."""
         if not float32 and self.is_wide:

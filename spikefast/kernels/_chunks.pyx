@@ -129,6 +129,30 @@ def _sparse_squares(
             out[i] += total
 
 
+def add_group_sums(
+    chunk, const Py_ssize_t[::1] groups, const double[::1] weights, double[:, ::1] out
+):
+    """Add each row, times its weight, to its group's row of `out`. It is in single precision."""
+    cdef const float[::1] values = chunk.values
+    cdef const int64_t[::1] starts = chunk.starts
+    cdef const int[::1] columns = chunk.columns
+    cdef bint is_dense = chunk.columns is None
+    cdef const Py_ssize_t[::1] order = np.argsort(groups, kind="stable")  # to stay in cache
+    cdef Py_ssize_t place, i, k
+    cdef double *sums
+    cdef double weight
+    with nogil:
+        for place in range(order.shape[0]):
+            i = order[place]
+            sums, weight = &out[groups[i], 0], weights[i]
+            if is_dense:
+                for k in range(out.shape[1]):
+                    sums[k] += weight * values[starts[i] + k]
+            else:
+                for k in range(starts[i], starts[i + 1]):
+                    sums[columns[k]] += weight * values[k]
+
+
 def empty_lanes(Py_ssize_t rows):
     """Room for SF_LANES vectors in single precision, with each row on a cache line."""
     return aligned_rows(rows)[:rows]

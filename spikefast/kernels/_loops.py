@@ -1,6 +1,7 @@
 """The private kernels, which the layers above reach through `Context.loops`."""
 
 from spikefast.kernels._chunks import (
+    add_group_sums,
     add_moments,
     add_row_squares,
     add_times,
@@ -17,6 +18,7 @@ from spikefast.kernels._scan import scan_windows
 
 __all__ = [
     "Eigensystem",
+    "add_group_sums",
     "add_moments",
     "add_row_squares",
     "add_times",

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._runtime.arrays import Floats
+from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import LANES, Chunk
 
 
@@ -27,6 +27,10 @@ def shift_and_scale(
 
 def add_row_squares(chunk: Chunk, factors: Floats, out: Floats) -> None:
     out += np.square(chunk.toarray(), dtype=float) @ factors
+
+
+def add_group_sums(chunk: Chunk, groups: Ints, weights: Floats, out: Floats) -> None:
+    np.add.at(out, groups, chunk.toarray() * weights[:, None])
 
 
 def empty_lanes(rows: int) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """The private kernels, which the layers above reach through `Context.loops`."""
 
 from spikefast.reference._chunks import (
+    add_group_sums,
     add_moments,
     add_row_squares,
     add_times,
@@ -16,6 +17,7 @@ from spikefast.reference._scan import scan_windows
 
 __all__ = [
     "Eigensystem",
+    "add_group_sums",
     "add_moments",
     "add_row_squares",
     "add_times",

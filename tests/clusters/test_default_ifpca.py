@@ -24,7 +24,7 @@ def test_on_light_tails_the_screens_test_is_scipys_f():
     view = Operator.of(Transformed(as_dataset(values, Context.of())), centered=True)
     tests, genes = GeneTests(view, np.arange(40)), np.arange(40)
     expected = stats.f_oneway(*(values[labels == k] for k in range(3))).pvalue
-    (clusters,) = tests.project([np.eye(3)[labels]])
+    clusters = tests.project(labels)
     np.testing.assert_allclose(tests.any_difference(clusters, genes), expected, rtol=1e-4)
 
 

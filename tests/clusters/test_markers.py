@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 import spikefast as sf
-from spikefast._clusters.contrasts import GeneTests, _contrast_sums
+from spikefast._clusters.contrasts import GeneTests, _contrast_sums, student_tails
+from spikefast._clusters.markers import qvalues_by_column
 from spikefast._clusters.moderation import moderated_variances
 from spikefast._data.inputs import as_dataset
 from spikefast._data.transformed import Transformed
+from spikefast._linalg.design import Design
 from spikefast._linalg.operator import Operator
 from spikefast._runtime.context import Context
 
@@ -30,7 +32,7 @@ def replicates(n_groups, n_replicates, n_raised, seed):
 def contrast_of(values, sizes):
     operator = Operator.of(Transformed(as_dataset(values, Context.of())), centered=True)
     tests = GeneTests(operator, np.arange(values.shape[1]))
-    (clusters,) = tests.project([np.repeat(np.eye(len(sizes)), sizes, axis=0)])
+    clusters = tests.project(np.repeat(range(len(sizes)), sizes))
     return tests.one_against_rest(clusters, slice(None))
 
 
@@ -88,8 +90,34 @@ def test_leaving_a_cluster_out_is_the_contrast_among_the_other_samples():
     labels = np.repeat(range(4), [5, 6, 7, 8])
     gene = np.array([3.0, 0, 1, -9])[labels] + np.random.default_rng(0).standard_normal(26)
     members = np.eye(4)[labels] - np.eye(4)[labels].mean(axis=0)
-    _, without_one = _contrast_sums(gene[None] @ members, members)
+    _, without_one = _contrast_sums(gene[None] @ members, members, np.ones((3, 26)))
     is_kept = labels != 3
     contrast = (labels[is_kept] == 0) - np.mean(labels[is_kept] == 0)
     expected = contrast @ gene[is_kept], np.sum(contrast**2), np.sum(contrast**3)
     np.testing.assert_allclose(without_one[:, 0, 0], expected)
+
+
+@pytest.mark.parametrize("df", [3, 500, 20_000])
+def test_students_tails_are_scipys(df):
+    t = np.linspace(-15, 15, 301)
+    np.testing.assert_allclose(student_tails(t, np.array(df)), stats.t.sf(t, df), rtol=1e-5)
+
+
+def test_qvalues_are_scipys():
+    pvalues = (np.random.default_rng(0).random((500, 3)) ** 4).round(3)
+    np.testing.assert_allclose(qvalues_by_column(pvalues), stats.false_discovery_control(pvalues))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("backend", ["fast", "reference"])
+def test_strata_stand_for_their_samples(form, backend):
+    rng = np.random.default_rng(0)
+    values, labels = rng.poisson(1.0, (90, 40)).astype(float), rng.integers(0, 4, 90)
+    design = Design(np.c_[np.ones(90), rng.integers(0, 2, 90)], rng.uniform(0.5, 2, 90))
+    data = Transformed(as_dataset(form(values), Context.of(backend=backend)))
+    found = GeneTests(Operator.of(data, True, None, design), np.arange(40)).project(labels)
+    members = design.residuals(design.weigh(np.eye(4)[labels]))
+    assert len(found.members) == 8
+    np.testing.assert_allclose(found.products, design.weigh(values).T @ members, atol=1e-4)
+    for power, sums in zip((2, 3, 4), found.weight_sums, strict=True):
+        np.testing.assert_allclose(sums @ found.members**power, (members**power).sum(axis=0))

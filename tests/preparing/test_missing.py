@@ -7,7 +7,6 @@ from scipy import sparse, stats
 
 import spikefast as sf
 from spikefast._clusters.analysis import Analysis
-from spikefast._clusters.kmeans import indicators
 from spikefast._clusters.options import ClusterOptions
 from spikefast._clusters.table import make_table
 from spikefast._data.inputs import as_dataset
@@ -170,7 +169,7 @@ def test_a_gene_is_tested_as_by_least_squares_on_its_observed_samples(monkeypatc
     ages = np.random.default_rng(0).standard_normal(N)
     analysis = analysis_of(data, covariates=ages)
     tests, weights = analysis.tests, analysis.operator.design.weights
-    contrast = tests.one_against_rest(tests.project([indicators(GROUPS)])[0], slice(None))
+    contrast = tests.one_against_rest(tests.project(GROUPS), slice(None))
     assert tests.genes[0] == 0
     assert contrast.pvalues[0, 0] == 1
     for place in range(1, 6):
