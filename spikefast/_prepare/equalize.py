@@ -13,7 +13,7 @@ from spikefast._linalg.edge import MARGIN, Remainder, find_remainder, noise_edge
 from spikefast._linalg.lanczos import RESOLVING_STEPS
 from spikefast._linalg.operator import Operator
 from spikefast._linalg.spectrum import NoiseProfile
-from spikefast._prepare.sample_noise import MAX_ITER, QUIETEST, equalize_samples
+from spikefast._prepare.sample_noise import MAX_ITER, QUIETEST, equalize_samples, guess_from_squares
 from spikefast._runtime.arrays import Floats
 
 MOST_REMOVED = 64  # components: any more are the weakest, and their vectors are dear
@@ -66,9 +66,15 @@ def _equalize_both(operator: Operator) -> tuple[Equalized, Remainder | None]:
     n, d = operator.shape
     noise = operator.feature_squares * ~operator.is_zero
     factors = _equalizing_factors(noise, n, d)
+    guess = None
     for _ in range(MAX_ITER):
-        scaled = samples_only(operator.with_scales(operator.scales * factors))
+        plain = Decomposition(operator.with_scales(operator.scales * factors))
+        if guess is None:
+            guess = guess_from_squares(plain)
+        scaled = Equalized(*equalize_samples(plain, True, guess))
         decomposition = scaled.decomposition
+        if guess is not None:
+            guess = np.square(scaled.sample_noise)
         profile = NoiseProfile.of(noise * factors**2)
         if not _has_noise(decomposition):
             return scaled._replace(profile=profile), None
@@ -145,9 +151,15 @@ def _feature_noise(decomposition: Decomposition, count: int) -> Floats:
     shares = np.square(vectors)
     nodes, weights = decomposition.remainder(count)
     ridge = np.average(nodes, weights=weights)
-    leverage_of_rest = weights @ (nodes / (nodes + ridge))
-    share_of_rest = (squares - shares @ values).clip(0) / (weights @ nodes)
-    leverages = shares @ (values / (values + ridge)) + share_of_rest * leverage_of_rest
+    n_rest = max(np.count_nonzero(squares) - count, weights.sum())
+    mean_leverage = weights @ (nodes / (nodes + ridge)) / n_rest
+    mean_squares = weights @ nodes / n_rest
+
+    # On the other eigenvectors, a feature's odds h/(1 - h) are in proportion to its squares.
+    rest_shares = (1 - shares.sum(axis=1)).clip(1e-9)
+    rest_squares = (squares - shares @ values).clip(0) / rest_shares
+    odds = mean_leverage / (1 - mean_leverage) * rest_squares / mean_squares
+    leverages = shares @ (values / (values + ridge)) + rest_shares * odds / (1 + odds)
     return leverages / (1 - leverages).clip(1e-9) * ~operator.is_zero
 
 

@@ -21,6 +21,7 @@ LEVEL = 1e-3  # of each test that the samples' noise differs
 OWN_LEVEL = 0.03  # that a true component lies mostly on one sample, which then loses some weight
 LEAST_RATIO = 4  # to the Gaussian scatter of the levels: long-tailed entries alone give up to this
 HARMLESS = 1 / 20  # of the spectrum's spread: levels that add less to it need no more refining
+PLAINLY_UNEVEN = 0.25  # of their mean: chance moves a sum over hundreds of genes by a tenth
 FEW_SAMPLES = 12
 FEWEST_FEATURES = 16  # with fewer, a sample's noise cannot be told from its values
 OWN_SHARE = 2 / 3  # components that hold more of one sample are its noise. A pair has a half.
@@ -38,15 +39,21 @@ class NoiseLevels(NamedTuple):
     """Enough to make a spike, or to widen the spectrum."""
 
 
-def equalize_samples(plain: Decomposition, wanted: bool) -> tuple[Decomposition, Floats]:
+def equalize_samples(
+    plain: Decomposition, wanted: bool, guess: Floats | None = None
+) -> tuple[Decomposition, Floats]:
     """The decomposition, weighted if need be, and each sample's noise relative to the median.
 
     A sample's weight is one over the standard deviation of its noise. Each round measures the
-    noise of the weighted samples, and corrects the weights by it.
+    noise of the weighted samples, and corrects the weights by it. A `guess` at their variances,
+    which are then known to differ, saves the first measurement.
     """
     current = plain
     columns = plain.operator.design.columns
-    levels = plain.while_reducing(partial(_noise_levels, plain))
+    if guess is None:
+        levels = plain.while_reducing(partial(_noise_levels, plain))
+    else:
+        levels = NoiseLevels(guess, differ=True)
     if wanted and levels.differ:
         null_space = _null_space(plain)
         if null_space.size:
@@ -69,6 +76,21 @@ def equalize_samples(plain: Decomposition, wanted: bool) -> tuple[Decomposition,
         if not levels.matter:
             break
     return current, np.sqrt(variances)
+
+
+def guess_from_squares(plain: Decomposition) -> Floats | None:
+    """The variances of a large matrix's samples, if they plainly differ and are nearly all noise.
+
+    They are in data that are mostly zeros, as droplets are.
+    """
+    operator = plain.operator
+    n, d = operator.shape
+    if plain.order <= DIRECT_ORDER or 2 * operator.transformed.moments.n_nonzero.sum() > n * d:
+        return None
+    squares = plain.sample_squares
+    if not squares.std() > PLAINLY_UNEVEN * squares.mean():
+        return None
+    return squares / max(np.median(squares), QUIETEST * squares.mean())
 
 
 def _noise_levels(decomposition: Decomposition, is_left_quiet: Mask | None = None) -> NoiseLevels:

@@ -6,12 +6,16 @@ error allowed in each; and more steps, which resolve the density of the unseen e
 
 from dataclasses import replace
 
+import numpy as np
+
 from spikefast._data.dataset import Dataset
+from spikefast._linalg.edge import DEPENDENCE
 from spikefast._linalg.lanczos import RESOLVING_STEPS
 from spikefast._linalg.spectrum import Spectrum
 from spikefast._prepare.prepare import Preparation, Prepared, prepare
 from spikefast._prepare.spectra import Spectra
 from spikefast._spikes import calibrated, paper, truncation
+from spikefast._spikes.crowd import find_crowd
 from spikefast._spikes.options import CountOptions, Verdict
 from spikefast._spikes.result import SpikeCount
 from spikefast._theory.family import Family
@@ -19,6 +23,7 @@ from spikefast._theory.tracy_widom import relative_scale
 
 FIRST_SLACK_SCALES = 3  # of Tracy and Widom, which is under half of any threshold
 LEAST_FIRST_SLACK = 0.004  # in a huge matrix those scales are smaller than is worth reaching
+EDGE_SLACK = DEPENDENCE  # no edge is known more exactly
 AFFORDABLE_ORDER = 10_000  # a whole spectrum then takes about a minute
 # In a larger one, a suspected spike is followed only this far. With far more cells than genes, the
 # bulk takes the lumpy shape of the genes' own variances, and has dips that are no gaps.
@@ -38,19 +43,31 @@ def count_spectrum(spectrum: Spectrum, options: CountOptions) -> SpikeCount:
     return _finished(verdict, options, _n_needed(verdict, options))
 
 
-def count_prepared(prepared: Prepared, options: CountOptions) -> SpikeCount:
-    """The count of a matrix, from as few of its eigenvalues as will do."""
+def count_prepared(prepared: Prepared, options: CountOptions, is_aside: bool = False) -> SpikeCount:
+    """The count of a matrix, from as few of its eigenvalues as will do.
+
+    If the user named the number of components, the count `is_aside`. It then follows every sign
+    of a spike, but does not compute a whole spectrum only because a gap could hide in it. Its
+    `at_limit` says so.
+    """
     spectra = Spectra(prepared)
     n_wanted, slack, n_steps = calibrated.LOOK_AHEAD, 0.0, 0
     if options.tests_gaps:
         slack = max(FIRST_SLACK_SCALES * relative_scale(*prepared.data.shape), LEAST_FIRST_SLACK)
         n_steps = RESOLVING_STEPS
+        if prepared.profile is not None and (verdict := _under_a_known_edge(spectra, options)):
+            return _finished(verdict, options, n_needed=0)
     while True:
         spectrum = spectra.at_least(n_wanted, slack, n_steps)
         verdict = _apply_rule(spectrum, options)
         n_known = len(spectrum.eigenvalues)
         n_needed = _n_needed(verdict, options)
         n_steps_needed = truncation.steps_needed(spectrum) if options.tests_gaps else 0
+        if options.tests_gaps and truncation.may_hide_a_gap(spectrum):
+            if is_aside:
+                n_steps_needed = 0
+            elif n_needed and spectrum.max_rank <= AFFORDABLE_ORDER:
+                n_needed = spectrum.max_rank
         if verdict.doubt:  # an eigenvalue's error could change the count
             n_wanted = max(n_wanted, min(n_needed, n_known))
             slack = verdict.doubt / 2
@@ -60,6 +77,23 @@ def count_prepared(prepared: Prepared, options: CountOptions) -> SpikeCount:
             n_steps = n_steps_needed
         else:
             return _finished(verdict, options, n_needed)
+
+
+def _under_a_known_edge(spectra: Spectra, options: CountOptions) -> Verdict | None:
+    """The count from Lanczos's first steps, if all that it leaves is plainly independent noise.
+
+    Most of the work is otherwise to tell the largest eigenvalues of the noise apart.
+    """
+    spectrum = spectra.at_least(1, EDGE_SLACK, RESOLVING_STEPS)
+    if spectrum.unseen is None:
+        return None
+    crowd = find_crowd(spectrum)
+    edge = crowd.edge if np.isfinite(crowd.edge) else spectrum.noise_floor
+    n_over = np.count_nonzero(spectrum.eigenvalues > edge)
+    if n_over + calibrated.FOLLOWERS >= len(spectrum.eigenvalues):
+        return None
+    verdict = _apply_rule(spectrum, options)
+    return verdict if verdict.result.n_spikes == n_over else None
 
 
 def _apply_rule(spectrum: Spectrum, options: CountOptions) -> Verdict:
@@ -92,7 +126,7 @@ def _last_suspected(verdict: Verdict) -> int:
     suspected = [*verdict.suspected, truncation.last_dip(spectrum)]
     if spectrum.max_rank > AFFORDABLE_ORDER:
         suspected = [] if verdict.needs_all else [k for k in suspected if k <= DEEPEST_SUSPECTED]
-    elif verdict.needs_all or truncation.may_hide_a_gap(spectrum):
+    elif verdict.needs_all:
         return spectrum.max_rank
     furthest = max([count, *suspected])
     if furthest >= len(spectrum.eigenvalues):  # its place is only estimated, so look further

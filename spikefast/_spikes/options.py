@@ -14,7 +14,7 @@ RuleName: TypeAlias = Literal["calibrated", "paper"]
 
 FEWEST_REPLICATES = 20
 PLAIN_REPLICATES = 2000
-CLOSE_CALL_REPLICATES = 16384  # with more, two seeds agree hardly more often
+CLOSE_CALL_REPLICATES = 4096  # a threshold is then good to 2%, far finer than the range of a count
 
 
 @dataclass(frozen=True)
