@@ -7,7 +7,7 @@ from typing import Any
 
 from spikefast import plot
 from spikefast._cli import outputs
-from spikefast._cli.inputs import preparation, read_one, say
+from spikefast._cli.inputs import open_one, preparation, say
 from spikefast._clusters.ifpca import ifpca
 from spikefast._clusters.result import Clustering
 from spikefast._data.dataset import Dataset
@@ -23,16 +23,16 @@ def run(options: Namespace) -> bool:
     outputs.check_outputs(options, options.genes, options.markers, options.heatmap, options.tree)
     if options.tree and options.tree.suffix.lower() in IMAGE_SUFFIXES:
         outputs.check_plot("tree", options.tree)
-    matrix = read_one(options)
-    result = ifpca(
-        matrix,
-        options.clusters,
-        options.screen,
-        **preparation(options),
-        n_genes=options.n_genes,
-        rng=options.seed,
-        workers=options.workers,
-    )
+    with open_one(options) as matrix:
+        result = ifpca(
+            matrix,
+            options.clusters,
+            options.screen,
+            **preparation(options),
+            n_genes=options.n_genes,
+            rng=options.seed,
+            workers=options.workers,
+        )
     say(result)
     outputs.write_table(_sample_table(result, matrix, options.cuts), options.out)
     if options.genes:

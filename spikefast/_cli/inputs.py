@@ -2,6 +2,8 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from spikefast._runtime.context import Context
 from spikefast.io import read_matrix, read_samples
 from spikefast.io._files import WORKBOOK, has_suffix
 from spikefast.io._report import describe_reading
+from spikefast.io._single_cell import GENES
+from spikefast.io._stored import open_cells
 
 READING = (
     "name_column",
@@ -65,14 +69,23 @@ def read_sheet(path: Path, options: Namespace, quietly: bool = False) -> Any:
     return table
 
 
-def read_one(options: Namespace) -> Dataset:
+@contextmanager
+def open_one(options: Namespace) -> Iterator[Dataset]:
+    """The command's matrix. That of a large file of single cells stays on disk."""
     samples = None if options.samples is None else read_sheet(options.samples, options)
-    data = read_matrix(options.file, samples=samples, **reading_options(options))
-    matrix = as_dataset(data, Context.of(options.seed, options.workers))
-    say(describe_read(options.file.name, *matrix.shape))
-    if reading := describe_reading(data):
-        say(f"{options.file.name}: {reading}")
-    return matrix
+    reading, context = reading_options(options), Context.of(options.seed, options.workers)
+    is_plain = not (options.features_in_rows or options.sample_columns or options.drop_rows)
+    kind = reading.get("feature_type", GENES)
+    with open_cells(options.file, options.layer, kind) if is_plain else nullcontext() as data:
+        matrix = None if data is None else as_dataset(data, context)
+        # Only a matrix in memory may have missing values.
+        if matrix is None or (not matrix.is_sparse and matrix.has_nan):
+            data = read_matrix(options.file, samples=samples, **reading)
+            matrix = as_dataset(data, context)
+        say(describe_read(options.file.name, *matrix.shape))
+        if description := describe_reading(data):
+            say(f"{options.file.name}: {description}")
+        yield matrix
 
 
 def read_sample_table(options: Namespace, matrix: Dataset) -> Any:

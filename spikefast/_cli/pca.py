@@ -5,7 +5,7 @@ from typing import Any
 
 from spikefast import plot
 from spikefast._cli import outputs
-from spikefast._cli.inputs import choose_groupings, preparation, read_one, read_sample_table, say
+from spikefast._cli.inputs import choose_groupings, open_one, preparation, read_sample_table, say
 from spikefast._data.dataset import Dataset
 from spikefast._pca.associations import Variable, association_table, read_variables
 from spikefast._pca.pca import fit_components
@@ -25,7 +25,12 @@ def run(options: Namespace) -> bool:
         options.heatmap,
         options.top_features,
     )
-    matrix = read_one(options)
+    with open_one(options) as matrix:
+        _analyse(matrix, options)
+    return True
+
+
+def _analyse(matrix: Dataset, options: Namespace) -> None:
     keywords = preparation(options)
     wants_associations = options.associations or options.heatmap
     needs_samples = wants_associations or options.color or options.shape
@@ -54,7 +59,6 @@ def run(options: Namespace) -> bool:
     if wants_associations:
         _write_associations(result, variables, options)
     outputs.write_plot(lambda ax: result.plot(*groupings, ax=ax), options.plot)
-    return True
 
 
 def _fit(matrix: Dataset, preparing: Preparation, options: Namespace) -> PrincipalComponents:

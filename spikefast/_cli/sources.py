@@ -111,7 +111,7 @@ def _given(options: Namespace, *names: str) -> dict[str, Any]:
 def _gene_names(text: str) -> list[str]:
     """Names between commas, or a file of them."""
     is_file = "," not in text and Path(text).is_file()
-    names = (Path(text).read_text() if is_file else text).replace(",", " ").split()
+    names = (Path(text).read_text("utf-8-sig") if is_file else text).replace(",", " ").split()
     if not names:
         raise ValueError(f"--genes {text!r} names no gene")
     return names

@@ -59,23 +59,29 @@ class Store:
 
 
 class SparseStore(Store):
-    """AnnData's CSR matrix in HDF5 or zarr. Only the rows' starts are held."""
+    """A CSR matrix in HDF5 or zarr, as AnnData saves it. Only the rows' starts are held."""
 
     is_sparse = True
 
-    def __init__(self, source: Any) -> None:
-        super().__init__(source)
-        self._values, self._columns = source.group["data"], source.group["indices"]
-        self._starts, self._width = np.asarray(source.group["indptr"][:], np.int64), self.shape[1]
+    def __init__(self, group: Any, shape: tuple[int, ...]) -> None:
+        self._values, self._columns = group["data"], group["indices"]
+        super().__init__(self._values)
+        self.shape, self.ndim, self._width = tuple(shape), 2, shape[1]
+        self._starts = np.asarray(group["indptr"][:], np.int64)
+        is_whole = len(self._starts) == shape[0] + 1 and self._starts[-1] <= self._values.shape[0]
+        if not (is_whole and self._starts[0] == 0 and (np.diff(self._starts) >= 0).all()):
+            raise ValueError("the sparse matrix is corrupt: its rows do not fit its values")
 
     def bands(self) -> list[slice]:
         return sparse_bands(self._starts, BAND_VALUES)
 
     def _read(self, rows: Any) -> Any:
-        if not isinstance(rows, slice):
-            return self.source[rows]
-        from scipy.sparse import csr_array
+        from scipy.sparse import csr_array, vstack
 
+        if not isinstance(rows, slice):
+            runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+            bands = [slice(run[0], run[-1] + 1) if len(run) else slice(0, 0) for run in runs]
+            return vstack([self._read(band) for band in bands], format="csr")
         starts = self._starts[rows.start : rows.stop + 1]
         stored = slice(int(starts[0]), int(starts[-1]))
         columns = self._columns[stored]
@@ -159,7 +165,11 @@ def as_store(matrix: Any) -> Any:
         return DaskStore(matrix)
     if hasattr(matrix, "to_memory") and hasattr(matrix, "group"):
         # A file that is stored by columns has every band of rows spread all over it.
-        return SparseStore(matrix) if matrix.format == "csr" else matrix.to_memory()
+        return (
+            SparseStore(matrix.group, matrix.shape)
+            if matrix.format == "csr"
+            else matrix.to_memory()
+        )
     if type(matrix).__module__.startswith(("h5py", "zarr")) and hasattr(matrix, "chunks"):
         return Store(matrix)
     return matrix

@@ -89,6 +89,11 @@ class Tiling:
         bands = spans(n, max(self.dense_values // d, 48)) if is_array else self.bands
         return _runs([Tile(rows, slice(0, d)) for rows in bands])
 
+    @property
+    def tiles(self) -> list[Tile]:
+        """All those of `row_parts`."""
+        return [tile for part in self.row_parts for tile in part]
+
     @cached_property
     def _column_parts(self) -> list[list[Tile]]:
         n, d = self.values.shape

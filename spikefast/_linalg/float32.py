@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spikefast._data.stores import Store
+from spikefast._data.spill import Spill
+from spikefast._data.stores import DaskStore, Store
 from spikefast._data.tiling import Tile, Tiling
 from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.chunk import LANES, Chunk, is_sparse
@@ -27,7 +28,7 @@ Lanes = NDArray[np.float32]
 
 
 class Float32Matrix:
-    """convert(tile, out) gives a tile of Z. A matrix in memory keeps them all."""
+    """convert(tile, out) gives a tile of Z. All are kept, in memory or on disk as the data are."""
 
     def __init__(
         self, tiling: Tiling, convert: Callable[[Tile, Any], Chunk], context: Context
@@ -35,8 +36,14 @@ class Float32Matrix:
         self.tiling = replace(tiling, dense_values=DENSE_VALUES)
         self.context = context
         self.read: Callable[[Tile], Chunk]
-        if isinstance(tiling.values, Store):
+        if isinstance(tiling.values, DaskStore):
             self.read = lambda tile: convert(tile, None)
+        elif isinstance(tiling.values, Store):
+            spill = Spill()
+            tiling.map(
+                lambda tile: spill.write(tile.rows.start, convert(tile, None)), self.tiling.tiles
+            )
+            self.read = lambda tile: spill.read(tile.rows.start)
         else:
             kept = _convert_all(self.tiling, convert)
             self.read = lambda tile: kept[tile.rows.start]
@@ -131,7 +138,7 @@ def _convert_all(tiling: Tiling, convert: Callable[[Tile, Any], Chunk]) -> dict[
         out = room[starts[tile.rows.start] : starts[tile.rows.stop]]
         return tile.rows.start, convert(tile, out)
 
-    return dict(tiling.map(keep, [tile for part in tiling.row_parts for tile in part]))
+    return dict(tiling.map(keep, tiling.tiles))
 
 
 def _relative(gains: Floats) -> tuple[Floats, float]:

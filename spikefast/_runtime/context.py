@@ -1,10 +1,11 @@
 """What the `rng`, `workers` and `backend` keywords come to."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from spikefast._runtime.streams import Seed, root_seed, stream_key
 from spikefast._runtime.threads import resolve_workers, team
 
 Backend: TypeAlias = Literal["fast", "reference"]
+_open_files: ContextVar[ExitStack | None] = ContextVar("open_files", default=None)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,13 @@ class Context:
     @contextmanager
     def active(self) -> Iterator[None]:
         """Share one team of threads, hold BLAS to one, and let skewed laws underflow."""
-        with team(self.workers), serial_blas(), np.errstate(under="ignore"), showing_passes():
+        with (
+            _closing_files(),
+            team(self.workers),
+            serial_blas(),
+            np.errstate(under="ignore"),
+            showing_passes(),
+        ):
             yield
 
     @property
@@ -54,6 +62,22 @@ class Context:
     def key(self, *purpose: int) -> int:
         """The key of the random stream that belongs to `purpose`."""
         return stream_key(self.seed, *purpose)
+
+
+def close_with_call(file: IO[bytes]) -> None:
+    """When the outermost `Context.active` ends, even if a traceback still holds the file."""
+    if (files := _open_files.get()) is not None:
+        files.callback(file.close)
+
+
+@contextmanager
+def _closing_files() -> Iterator[None]:
+    if _open_files.get() is not None:
+        yield
+        return
+    with ExitStack() as files:
+        files.callback(_open_files.reset, _open_files.set(files))
+        yield
 
 
 @cache

@@ -73,7 +73,7 @@ def count_spikes(
         A cap on the count. The default rule tests up to half of the rank in any case.
     n_sim
         Replicates for each threshold (2000). The default rule with fitted noise spends them only on
-        close calls, and this is the most that one may have (16384).
+        close calls, and this is the most that one may have (4096).
     rng
         Anything that `numpy.random.default_rng` takes.
     workers

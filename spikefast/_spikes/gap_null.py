@@ -161,7 +161,11 @@ class GapNulls:
         else:
             n, d = self.whole.n - stage, self.whole.d - stage
             dispersion = float(self.dispersions[stage])
-            problem = self.whole._replace(dispersion=dispersion, n=n, d=d, purpose=(_STAGE, stage))
+            # One stream serves every seed, as a table would, so that no seed can turn a close call.
+            context = replace(self.whole.context, seed=0)
+            problem = self.whole._replace(
+                dispersion=dispersion, n=n, d=d, context=context, purpose=(_STAGE, stage)
+            )
             simulation = GapSimulation(problem)
         total = min(2 * max(len(simulation.draws), BATCH), self.most_replicates)
         tail = NullTail(simulation.grow(total), self.alpha)

@@ -34,7 +34,7 @@ def read_matrix(
     decimal: str | None = None,
     encoding: str | None = None,
     layer: str | None = None,
-    feature_type: str | None = "Gene Expression",
+    feature_type: str | None = single_cell.GENES,
     workers: int | None = None,
 ) -> Any:
     """Read a samples x features matrix, or say clearly why it cannot be read.
