@@ -155,9 +155,11 @@ class GeneTests:
         weight_squares, _, weight_fourths = clusters.weight_sums
         for rows, members in self._members(clusters, places):
             orthonormalizer = _orthonormalizer(members * np.sqrt(weight_squares)[:, None])
-            is_shared = members.ndim == 2  # one product then serves all the genes
-            own = products[rows] if is_shared else products[rows, None]
-            explained[rows] = np.square(own @ orthonormalizer).reshape(len(own), -1).sum(axis=1)
+            if members.ndim == 2:  # one product serves all the genes
+                coordinates = products[rows] @ orthonormalizer
+            else:
+                coordinates = (products[rows, None] @ orthonormalizer)[:, 0]
+            explained[rows] = np.square(coordinates).sum(axis=1)
             ranks[rows] = orthonormalizer.any(axis=-2).sum(axis=-1)
             leverages = np.square(members @ orthonormalizer).sum(axis=-1)
             leverage_squares[rows] = np.square(leverages) @ weight_fourths

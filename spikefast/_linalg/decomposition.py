@@ -50,8 +50,8 @@ class Sketch(NamedTuple):
     """A rough picture of the whole spectrum."""
 
     leading: Floats
-    vectors: Floats
-    """Samples x leading eigenvalues."""
+    vectors: Callable[[int], Floats]
+    """From a count to samples x so many leading eigenvectors. In a tall matrix that is a pass."""
     nodes: Floats
     """The other eigenvalues, largest first, each of which stands for `weights` of them."""
     weights: Floats
@@ -205,9 +205,15 @@ class Decomposition:
             values = lanczos.values()[:WIDTH] * self._unit
             vectors = lanczos.vectors(WIDTH)
             nodes, weights = self._estimated_remainder(WIDTH)
-        if not self.operator.is_wide:
-            vectors = self.operator.times(vectors * _inverse_roots(values), self.float32)
-        return Sketch(values, vectors, nodes, weights)
+
+        def over_samples(count: int) -> Floats:
+            if self.operator.is_wide:
+                return vectors[:, :count]
+            if self.max_rank <= SKETCH_ORDER or count == 0:  # `pca` may want the very same
+                return self.components(count).left
+            return self.operator.times((vectors * _inverse_roots(values))[:, :count], self.float32)
+
+        return Sketch(values, over_samples, nodes, weights)
 
     def while_reducing(self, job: Callable[[], _Result]) -> _Result:
         """job(), which may ask for a sketch, while another thread reduces a wide Gram matrix."""

@@ -133,15 +133,21 @@ def _noise_gram(decomposition: Decomposition, sketch: Sketch, n_features: int) -
     left_over = 1 - np.square(design.basis).sum(axis=1)
     is_known = left_over > 1e-6
     left_over[~is_known] = 1
-    shares = np.square(sketch.vectors, out=sketch.vectors)
-    shares /= left_over[:, None]
     whole = decomposition.sample_squares / unit / left_over
 
+    # Only the eigenvalues with signal matter, unless a sample is large enough to make one alone.
     leading = _without_signal(sketch, df, n_features)
-    diagonal = whole - shares @ (sketch.leading - leading)
+    n_used = len(leading)
+    if whole.max() < OWN_SHARE * sketch.leading[-1]:
+        n_used = int(np.count_nonzero(sketch.leading > leading))
+    used = sketch.leading[:n_used]
+    shares = np.square(sketch.vectors(n_used))
+    shares /= left_over[:, None]
+
+    diagonal = whole - shares @ (used - leading[:n_used])
     variances = diagonal.copy()
-    for sample, own_size in _own_components(shares, sketch.leading, df):
-        variances[sample] = whole[sample] - shares[sample] @ (sketch.leading - own_size).clip(0)
+    for sample, own_size in _own_components(shares, used, df):
+        variances[sample] = whole[sample] - shares[sample] @ (used - own_size).clip(0)
     n_zeros = df - decomposition.max_rank
     eigenvalues = np.concatenate([leading, sketch.nodes, [0]])
     multiplicities = np.concatenate([np.ones(len(leading)), sketch.weights, [n_zeros]])
@@ -215,7 +221,7 @@ def _without_signal(sketch: Sketch, df: int, d: int) -> Floats:
     # Weights from d features stretch the spectrum by 2/d, so a quicker fade would make a gap.
     fade_width = max(edge - median, 8 / d * edge)
     fade = np.exp(-np.square((leading - edge).clip(0) / fade_width))
-    return mean + (np.minimum(leading, edge) - mean) * fade
+    return np.where(leading > edge, mean + (edge - mean) * fade, leading)
 
 
 def _null_space(decomposition: Decomposition) -> Floats:

@@ -177,7 +177,7 @@ def test_the_demo_finds_what_it_planted(tmp_path, capsys):
     assert "5 spikes in 522 samples" in printed
     assert "Misplaced 0%" in printed
     assert "1 shape outlier among 60 samples" in printed
-    assert "too low in exon 4" in printed
+    assert "skipped exon, exon 4" in printed
     assert len(list(tmp_path.glob("plots/*.png"))) == 3
     assert main(arguments) == 1
     assert "--force" in capsys.readouterr().err
