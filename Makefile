@@ -12,7 +12,7 @@ cp -R setup.py pyproject.toml README.md LICENSE csrc spikefast tests $(1)
 find $(1) -name '*.so' -delete
 endef
 
-.PHONY: demo test lint docs bench jobs speed accuracy ablation constants sanitize portable arm oldest mkl clean
+.PHONY: demo test lint docs bench jobs speed accuracy ablation constants needed sanitize portable arm oldest mkl clean
 
 demo: .venv/built .venv/extra-plot
 	$(BIN)/python -m spikefast demo --plots figures --force
@@ -101,6 +101,9 @@ ablation: .venv/built .venv/extra-io
 	$(BIN)/python bench/ablation.py $(DRAWS)
 
 PACKAGE ?= spikefast
+needed: .venv/built .venv/extra-test
+	$(BIN)/python bench/scan_constants.py
+
 constants:
 	$(PYTHON) bench/constants.py $(PACKAGE)
 

@@ -1,4 +1,4 @@
-"""Print whole jobs beside the peers', on each instruction set. `make jobs` runs this."""
+"""Print whole jobs beside the peers', as users run them. `make jobs` runs this."""
 
 import warnings
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from functools import partial
 import anndata
 import numpy as np
 import scanpy as sc
+from boards.data import COVERAGE_GENES, coverage, has_real_data, real_file
 from cases import cell, peer_seconds, seconds, spiked_matrix
 from scipy import sparse
 from sklearn.decomposition import PCA
@@ -14,6 +15,8 @@ from sklearn.decomposition import PCA
 import spikefast as sf
 
 N_GENES, N_TYPES, READS = 16_000, 10, 1800
+N_TOLD = 11
+EVERYDAY = ((24, 20_000), (100, 1000), (100, 20_000), (200, 2000), (100_000, 50), (50_000, 300))
 
 
 def droplets(n_cells: int) -> sparse.csr_matrix:
@@ -29,13 +32,22 @@ def droplets(n_cells: int) -> sparse.csr_matrix:
     return sparse.vstack(parts, format="csr")
 
 
+def real_cells(name: str) -> sparse.csr_matrix:
+    with np.load(real_file(f"cells/{name}.npz")) as saved:
+        return sparse.csr_matrix(saved["counts"].astype(np.float32))
+
+
+def five_factors(n: int, d: int) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    return rng.standard_normal((n, d)) + 0.6 * rng.standard_normal((n, 5)) @ rng.normal(size=(5, d))
+
+
 def with_scanpy(counts: sparse.csr_matrix, to_markers: bool) -> None:
-    """Fifty components of all genes, or else of 2000 genes and then clusters and markers."""
+    """Fifty components of the 2000 most variable genes, and perhaps clusters and markers."""
     cells = anndata.AnnData(counts.copy())
     sc.pp.normalize_total(cells)
     sc.pp.log1p(cells)
-    if to_markers:
-        sc.pp.highly_variable_genes(cells, n_top_genes=2000)
+    sc.pp.highly_variable_genes(cells, n_top_genes=2000)
     sc.pp.pca(cells, 50)
     if to_markers:
         sc.pp.neighbors(cells, transformer="sklearn")
@@ -43,42 +55,54 @@ def with_scanpy(counts: sparse.csr_matrix, to_markers: bool) -> None:
         sc.tl.rank_genes_groups(cells, "leiden", method="t-test")
 
 
-def row(name: str, job: Callable[[], object], peer: str, theirs: float, repeats: int) -> None:
-    times = []
-    for loops in sf.kernels.instruction_sets():
-        sf.kernels.use_instruction_set(loops)
-        times.insert(0, seconds(job, repeats))
-    ours = " | ".join(map(cell, times))
-    print(f"| {name} | {ours} | {peer} | {cell(theirs)} | {times[0] / theirs:.2f} |", flush=True)
+def print_header(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
 
 
-def main() -> None:
-    columns = ["job", *sf.kernels.instruction_sets()[::-1], "peer", "its time", "ratio"]
-    print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
-    for case in "CDKN2A", "FAT1", "LARGE", "LONG":
-        data = spiked_matrix(case)
-        fits = (PCA(11, svd_solver=solver).fit_transform for solver in ("auto", "arpack"))
+def beside(job: Callable[[], object], theirs: float, repeats: int = 5) -> str:
+    """The cells for our time, and for its ratio to the peer's."""
+    ours = seconds(job, repeats)
+    return f"{cell(ours)} | {ours / theirs:.2f}"
+
+
+def dense_jobs() -> None:
+    print_header("samples x features", "scikit-learn", "`pca`", "ratio", "told", "ratio")
+    skewed = [partial(spiked_matrix, case) for case in ("CDKN2A", "FAT1", "LARGE", "LONG")]
+    for draw in *skewed, *(partial(five_factors, *shape) for shape in EVERYDAY):
+        data = draw()
+        fits = (PCA(N_TOLD, svd_solver=solver).fit_transform for solver in ("auto", "arpack"))
         theirs = min(peer_seconds(partial(fit, data)) for fit in fits)
-        row(
-            "`pca` of {:,} x {:,}".format(*data.shape),
-            partial(sf.pca, data),
-            "scikit-learn",
-            theirs,
-            3,
-        )
-    for n_cells, repeats in (2500, 3), (20_000, 1):
-        counts = droplets(n_cells)
-        for job, peer in (sf.pca, "scanpy, all genes"), (sf.ifpca, "scanpy, on to markers"):
-            theirs = seconds(partial(with_scanpy, counts, job is sf.ifpca), repeats)
-            row(
-                f"`{job.__name__}` of {n_cells:,} cells",
-                partial(job, counts),
-                peer,
-                theirs,
-                repeats,
-            )
+        whole = beside(partial(sf.pca, data), theirs)
+        told = beside(partial(sf.pca, data, N_TOLD, transform=None, equalize=False), theirs)
+        print(f"| {len(data):,} x {data.shape[1]:,} | {cell(theirs)} | {whole} | {told} |")
+
+
+def cell_jobs() -> None:
+    print_header("cells", "scanpy", "`pca`", "ratio", "scanpy, to markers", "`ifpca`", "ratio")
+    cases = {f"{n:,} simulated": partial(droplets, n) for n in (2500, 20_000)}
+    if has_real_data():
+        cases |= {name: partial(real_cells, name) for name in ("pbmc", "stimulated", "cbmc")}
+    for name, draw in cases.items():
+        counts, cells = draw(), []
+        for job in sf.pca, sf.ifpca:
+            theirs = seconds(partial(with_scanpy, counts, job is sf.ifpca), 3)
+            cells += [cell(theirs), beside(partial(job, counts), theirs, 3)]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def gene_jobs() -> None:
+    print_header("real coverage", "SVD", "`count_spikes`", "ratio")
+    genes = [coverage(gene) for gene in COVERAGE_GENES]
+    logs = [np.log10(depths + 1) for depths in genes]
+    decompose = partial(np.linalg.svd, compute_uv=False)
+    theirs = peer_seconds(lambda: [decompose((x - x.mean(axis=0)).T) for x in logs])
+    ours = beside(lambda: [sf.count_spikes(depths) for depths in genes], theirs)
+    print(f"| {len(genes)} genes | {cell(theirs)} | {ours} |")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main()
+    dense_jobs()
+    cell_jobs()
+    if has_real_data():
+        gene_jobs()

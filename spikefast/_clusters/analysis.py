@@ -18,6 +18,7 @@ from spikefast._runtime.arrays import Floats, Ints
 from spikefast._runtime.threads import run_tasks
 
 N_FOLDS = 4
+MOST_AT_ONCE = 10**6  # samples, in the folds that are clustered together. Each takes about 2 kB.
 
 
 class Screen(NamedTuple):
@@ -81,7 +82,9 @@ class Analysis:
             order = self._gene_order()
             parts = [order[k::N_FOLDS] for k in range(N_FOLDS)]
             # Threads that partition a cohort would only wait for the interpreter.
-            workers = self.options.context.workers if self.operator.shape[0] > LARGEST_COHORT else 1
+            n = self.operator.shape[0]
+            at_once = MOST_AT_ONCE // n if n > LARGEST_COHORT else 1
+            workers = int(np.clip(at_once, 1, self.options.context.workers))
             self._folds[n_clusters] = run_tasks(cluster_without, parts, workers)
         return self._folds[n_clusters]
 

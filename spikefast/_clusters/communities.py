@@ -30,13 +30,7 @@ class Communities:
     def __init__(self, points: Floats, order: Ints, fewest_leaves: int, context: Context) -> None:
         directions = as_directions(points[order])
         arcs = _jaccard_arcs(directions, context)
-        graph = arcs.maximum(arcs.T)
-        resolution = RESOLUTION
-        pieces = _louvain(graph, resolution, context)
-        while pieces.max() + 1 < fewest_leaves and resolution < len(points) * N_NEIGHBOURS:
-            resolution *= 2
-            pieces = _louvain(graph, resolution, context)
-        pieces = _with_islands_apart(arcs, pieces)
+        pieces = _with_islands_apart(arcs, _fine_pieces(arcs, fewest_leaves, context))
         members = _indicators(pieces)
         edges = (members.T @ _without_forced_arcs(arcs, pieces) @ members).toarray()
         # Leading components weigh more, so that the top of the tree is the broadest classes.
@@ -93,8 +87,22 @@ def _jaccard_arcs(points: Floats, context: Context) -> Any:
     neighbours = neighbourhoods(points, N_NEIGHBOURS + 1, context)
     weights = context.loops.jaccard(neighbours)
     weights[neighbours == np.arange(n)[:, None]] = 0
-    starts = np.arange(n + 1) * neighbours.shape[1]
-    return sparse.csr_array((weights.ravel(), neighbours.ravel(), starts), (n, n))
+    index_type = np.int32 if 2 * neighbours.size < 2**31 else np.int64  # half the memory
+    starts = np.arange(n + 1, dtype=index_type) * neighbours.shape[1]
+    return sparse.csr_array(
+        (weights.ravel(), neighbours.ravel().astype(index_type), starts), (n, n)
+    )
+
+
+def _fine_pieces(arcs: Any, fewest: int, context: Context) -> Ints:
+    """Louvain's communities, at a resolution that gives at least so many if any does."""
+    graph = arcs.maximum(arcs.T)
+    resolution = RESOLUTION
+    pieces = _louvain(graph, resolution, context)
+    while pieces.max() + 1 < fewest and resolution < graph.shape[0] * N_NEIGHBOURS:
+        resolution *= 2
+        pieces = _louvain(graph, resolution, context)
+    return pieces
 
 
 def _with_islands_apart(arcs: Any, pieces: Ints) -> Ints:

@@ -19,6 +19,7 @@ from spikefast.hc._threshold import ThresholdSearch
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+FEW_SAMPLES = 12  # fewer are seldom surely tighter than one Gaussian cloud could be
 MOST_SIZES = 30  # that the summary lists
 STANDS_OUT = 0.01  # the level of the HC+ test for any gene at all
 
@@ -44,7 +45,8 @@ class Clustering:
         A linkage matrix for scipy's `dendrogram`, and each sample's leaf in it. The leaves are the
         finest groups: single samples, if there are at most 500.
     candidates : recarray or None
-        If the number of clusters was chosen, each `n_clusters` with its `score`, the best first.
+        If the number of clusters was chosen, each `n_clusters` with its `score`: that one, and then
+        the others from the best down.
     count : SpikeCount or None
         The count of the components, with notes on how the data were prepared. Like the screen and
         the markers, it leaves out stray copies of a sample.
@@ -153,11 +155,17 @@ class Clustering:
         sizes, n_tested = np.bincount(self.labels), len(self.ranking)
         lines = []
         if self.candidates is not None:
-            ranked = [f"{k} ({score:.2f})" for k, score in self.candidates[:4].tolist()]
+            others = self.candidates.n_clusters[1:4].tolist()
             if len(sizes) > 1:
-                lines.append(f"The number was chosen. By score: {', '.join(ranked)}.")
-            elif len(ranked) > 1:
+                next_best = f" The next best are {some_of(others)}." if others else ""
+                lines.append(f"The number was chosen.{next_best}")
+            elif others:
                 lines.append("The samples differ by degrees, with no clear clusters.")
+                if len(self.labels) < FEW_SAMPLES:
+                    lines.append(
+                        "With so few samples, groups can look like that. If you expect some, give "
+                        f"n_clusters: {others[0]} suits the data best."
+                    )
         if n_tested < len(self.tested):
             lines.append(f"Left out {len(self.tested) - n_tested:,} constant or near-empty genes.")
         if self.nothing_stands_out:

@@ -146,3 +146,10 @@ def test_many_noisy_cells_are_not_listed_as_failures(data_folder):
         summary = str(sf.count_spikes(saved["counts"][:800]))
     assert "need not be dropped" in summary
     assert "Far noisier" not in summary
+
+
+def test_eight_real_samples_are_told_which_number_to_ask_for(data_folder):
+    with np.load(data_folder / "designs" / "airway.npz") as airway:
+        counts, lines, treatments = airway["counts"], airway["batch"], airway["labels"]
+    assert "give n_clusters: 2 suits" in str(sf.ifpca(counts, covariates=lines))
+    assert sf.clustering_error(sf.ifpca(counts, 2, covariates=lines).labels, treatments) == 0
