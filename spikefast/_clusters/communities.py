@@ -51,7 +51,7 @@ class Communities:
         n_clusters = 1 + int(np.count_nonzero(self._shares < APART))
         if n_clusters > 1 and is_one_cloud(self._points, self.tree.cut(n_clusters)):
             n_clusters = 1
-        if n_clusters > 2:
+        if 2 * (n_clusters - 1) > N_LAST:  # most of the last merges join groups that are apart
             return n_clusters
         rng = np.random.default_rng(self._context.key())
         cloud = rng.standard_normal(self._points.shape) * self._points.std(axis=0)
