@@ -78,3 +78,9 @@ def test_microbes_are_counted_alike_as_reads_and_as_shares(data_folder, total):
     of_shares = sf.pca(total * counts / counts.sum(axis=1, keepdims=True))
     assert of_shares.count.n_spikes == of_reads.count.n_spikes >= 1
     assert abs(np.corrcoef(of_shares.scores[:, 0], of_reads.scores[:, 0])[0, 1]) > 0.99
+
+
+def test_the_scales_of_a_real_tall_table_settle_and_no_gene_is_scaled_away(data_folder):
+    with np.load(data_folder / "cells" / "cbmc.npz") as saved:
+        scales = sf.pca(saved["counts"]).scales
+    assert scales[scales > 0].min() > 0.05

@@ -173,3 +173,20 @@ def test_eigenvalues_just_over_the_edge_of_many_cells_are_no_crowd(data_folder):
 def test_slightly_uneven_noise_in_many_samples_is_no_crowd(d, shape):
     data = sf.simulate.spiked_gaussian(4000, d, [], sf.TruncatedGamma(shape, shape), rng=0)
     assert sf.count_spikes(data, alpha=STRICT).n_spikes == 0  # a crowd does not heed alpha
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.2, 0.3, 0.6])
+def test_stopping_under_a_known_edge_gives_the_whole_spectrums_count(spread):
+    counts = sparse.csr_array(sparse_counts(1100, 900, spread=spread, rate=0.3))
+    assert sf.count_spikes(counts).n_spikes == sf.count_spikes(sf.spectrum(counts)).n_spikes
+
+
+def test_a_named_number_of_components_does_not_pay_for_a_whole_spectrum():
+    law = sf.TruncatedGamma(0.019, 1.4)
+    spikes = sf.simulate.spikes_of_strength(800, 800, [100, 30, 10], law)
+    data = sf.simulate.spiked_gaussian(800, 800, spikes, law, rng=0)
+    whole, told = sf.pca(data, alpha=STRICT), sf.pca(data, 2, alpha=STRICT)
+    assert told.count.n_spikes == whole.count.n_spikes == 3
+    assert (told.count.at_limit, whole.count.at_limit) == (True, False)
+    assert len(told.count.eigenvalues) < 200 < len(whole.count.eigenvalues)
+    np.testing.assert_allclose(told.explained_variance, whole.explained_variance[:2], rtol=1e-5)
