@@ -58,7 +58,18 @@ def chosen_columns(table: Table, keys: list[int], options: Options) -> list[int]
             raise none_listed([labels[j] for j in intensities or free])
     else:
         chosen = [j for j in free if j in intensities]
+        _check_one_measure({short_names[j]: names[j] for j in chosen})
     return sorted({*chosen, *kept}) if chosen else []
+
+
+def _check_one_measure(columns: dict[str, str]) -> None:
+    """With labels, as in SILAC, a sample has a column for each channel and one for their sum."""
+    for sample, name in columns.items():
+        if whole := columns.get(sample.partition(" ")[2]):
+            raise ValueError(
+                f"{name!r} could be a sample or a part of {whole!r}. Name the samples with "
+                "sample_columns= (--sample-columns)"
+            )
 
 
 def numeric_columns(

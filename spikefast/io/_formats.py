@@ -109,7 +109,7 @@ FORMATS = (
         "mothur",
         "label,group,num[a-z]+,",
         named_by=("group",),
-        annotation="label|num(otus|asvs|phylos)",
+        annotation="label|num[a-z]*(otus|asvs|phylos)",
         has_samples_in_rows=True,
     ),
     INTERVALS,
@@ -172,6 +172,11 @@ def letters(name: str) -> str:
     return re.sub(r"(?<=[a-z]{2})\.1$|[\W_]", "", name.lower())
 
 
+def stem(name: str) -> str:
+    """So that leaf_1 and leaf_20 are one word."""
+    return re.sub(r"\d+", "0", name)
+
+
 def is_a(words: str, name: str) -> bool:
     return re.fullmatch(words, letters(name)) is not None
 
@@ -205,10 +210,15 @@ def intensity_columns(program: Format, names: list[str], whole: bool = False) ->
     return {}
 
 
-def are_row_numbers(name: str, cells: Iterable[str]) -> bool:
-    """Whether a column only numbers the rows, as R and pandas do."""
+def are_row_numbers(name: str, cells: Iterable[str], in_any_order: bool = False) -> bool:
+    """Whether a column only numbers the rows, as R and pandas do.
+
+    With `in_any_order`, the rows may have been sorted or filtered since.
+    """
     if not is_a("|x|unnamed0|index", name):
         return False
     cells = list(cells)
+    if in_any_order:
+        return all(re.fullmatch(r"0|[1-9]\d*", cell) for cell in cells)
     numbers = [str(i) for i in range(len(cells) + 1)]
     return cells in (numbers[1:], numbers[:-1])

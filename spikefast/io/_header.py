@@ -65,6 +65,13 @@ def find_header(content: bytes, separator: str, has_header: bool | None) -> Head
     if is_one_short and verdict is None:  # R leaves no gap, and puts no space in a name
         is_apart = lines[start].number > above.number + 1
         is_one_short = not is_apart and not (len(names) == 1 and " " in names[0])
+    if is_one_short and verdict is None and width == 2 and has_header is not False:
+        if has_header:
+            return at(first)
+        raise ValueError(
+            f"line {lines[first].number}, {rows[first]}, could be a header under a title, or "
+            f"data. {SAY_HEADER}"
+        )
     # A single word may be a title, and numbers a short row, so a known format comes before those.
     is_from_r = is_one_short and width > 2 and not has_numbers(names)
     if has_header is False or (has_header is None and verdict is False and not is_from_r):
@@ -114,9 +121,8 @@ def is_header(row: list[str], below: list[list[str]]) -> bool | None:
 
 def _recurs(row: list[str], below: list[list[str]]) -> bool:
     """Whether a row below has one of its values, or its name with another number."""
-    stem = re.sub(r"\d+", "0", row[0])
     return any(
-        re.sub(r"\d+", "0", other[0]) == stem
+        known.stem(other[0]) == known.stem(row[0])
         or any(a == b != "" for a, b in zip(row[1:], other[1:], strict=False))
         for other in below
         if other != row  # a header may be repeated
@@ -150,6 +156,11 @@ def _first_of_the_table(rows: list[list[str]], wide: list[int]) -> int:
         if _is_label(rows[i][0]):
             is_data = has_numbers(rows[i]) or _recurs(rows[i], rows[i + 1 :])
             return wide[0] if is_data else i
+    for i, j, k in zip(wide[:2], wide[1:], wide[2:], strict=False):
+        groups, names = rows[i][1:], rows[j][1:]  # groups repeat, and names do not
+        is_above_numbers = has_numbers(rows[k]) and all(map(_is_name, names))
+        if is_above_numbers and len(set(groups)) < len(set(names)) == len(names):
+            return j
     return wide[0]
 
 

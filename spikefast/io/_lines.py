@@ -114,14 +114,18 @@ def _hidden(parts: list[bytes], mark: bytes, separators_in_row: int) -> list[byt
     for k, cell in enumerate(cells if n_breaks and mark != b" " else ()):
         if cell.count(mark) < separators_in_row or not re.search(rb"[\r\n]", cell):
             continue
-        if mark != b"\t":
+        if mark == b"\t":
+            hidden[k] = b'"' + cell + b'"'  # nobody types tabs into a note
+            continue
+        after = b"".join(parts[2 * k + 2 : 2 * (k + 2 + separators_in_row) : 2])
+        rest_of_row = re.split(rb"[\r\n]", after, maxsplit=1)[0]
+        later = (cell + b'"' + rest_of_row).splitlines()[1:]
+        if any(line.count(mark) >= separators_in_row for line in later):
             first = len((b"".join(parts[: 2 * k + 1]) + b'"').splitlines())
-            last = first + len((cell + b'"').splitlines()) - 1
             raise ValueError(
-                f"line {first} has a quote that is not closed until line {last}, so the lines "
-                "could be one cell or several rows. Remove the quotes, or the line breaks"
+                f"line {first} has a quote that is not closed until line {first + len(later)}, so "
+                "the lines could be one cell or several rows. Remove the quotes, or the line breaks"
             )
-        hidden[k] = b'"' + cell + b'"'  # nobody types tabs into a note
     return hidden
 
 

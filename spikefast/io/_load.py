@@ -118,9 +118,13 @@ def _from_parquet(path: Path) -> Text:
     csv, text = require("pyarrow.csv", extra="io"), BytesIO()
     try:
         frame = pd.read_parquet(path)
-        has_names = frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex)
-        frame = frame.reset_index(drop=not has_names).rename(columns=str)
+        is_numbered = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+        frame = frame.reset_index(drop=is_numbered).rename(columns=str)
         table = pa.Table.from_pandas(frame, preserve_index=False)
+        for j, field in enumerate(table.schema):
+            if pa.types.is_nested(field.type):  # a list, say, which text cannot hold as it is
+                cells = [str(cell) for cell in table[j].to_pylist()]
+                table = table.set_column(j, field.name, pa.array(cells))
         csv.write_csv(table, text, csv.WriteOptions(delimiter="\t"))
     except pa.ArrowException as error:
         raise ValueError(f"not a complete parquet table of names and numbers ({error})") from error

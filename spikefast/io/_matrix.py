@@ -15,9 +15,7 @@ from spikefast.io._numbers import read_numbers
 from spikefast.io._options import Options
 from spikefast.io._rows import LAYOUT, data_rows, dates_among, identifier_columns, name_rows
 from spikefast.io._table import Table
-from spikefast.io._unlike import ends_in_total, unlike_columns
-
-DROP_OR_KEEP = "drop_columns= or keep_columns= (--drop-columns, --keep-columns)"
+from spikefast.io._unlike import total_at_an_end, unlike_columns
 
 
 def read_table(table: Table, options: Options, own_name: str) -> Any:
@@ -26,14 +24,20 @@ def read_table(table: Table, options: Options, own_name: str) -> Any:
     return _Reader(table, options).frame(own_name)
 
 
+def _look_like_features(names: Any, n_across: int) -> bool:
+    """Whether they far outnumber the names along the table's other side, or are Ensembl's ids."""
+    if len(names) > max(100, 5 * n_across):
+        return True
+    return any(re.match(r"ENS[A-Z]*[GT]\d{6}", name) for name in names)
+
+
 class _Reader:
     def __init__(self, table: Table, options: Options) -> None:
         self.table, self.options, self.format, names = table, options, table.format, table.names
         named = [] if options.name_column is None else [options.name_column]
-        for name in *options.drop_columns, *options.keep_columns, *named:
-            if name not in names:
-                raise ValueError(f"there is no column {name!r}. They are {some_of(names)}")
-        keys = [*range(self.format.keys), *map(names.index, named)]
+        for name in *options.drop_columns, *options.keep_columns:
+            table.find(name)
+        keys = [*range(self.format.keys), *map(table.find, named)]
         table.parse(as_text=[*keys, *identifier_columns(table)[:2]])
         self.keys, self.row_strings = name_rows(table, options)
         self.row_names = self.row_strings.to_numpy(zero_copy_only=False)
@@ -52,8 +56,14 @@ class _Reader:
             columns = [columns[self._strand(columns)]]
         values = read_numbers(table, rows, columns, options.decimal)
 
-        while self.is_plain and len(rows) > 1 and self._ends_in_footer(values, rows[-1]):
-            rows = rows[:-1]  # and read again, since its gaps may have made floats of integers
+        # Each time they are read again, since what is left out may have made floats of integers.
+        while self.is_plain and (end := self._summary_row(values, rows)) is not None:
+            rows = np.delete(rows, end)
+            values = read_numbers(table, rows, columns, options.decimal)
+        while self.is_plain and not chosen and (end := total_at_an_end(values.T)) is not None:
+            if columns[end] in self.kept:
+                break
+            del columns[end]
             values = read_numbers(table, rows, columns, options.decimal)
         if not chosen and (self.is_plain or self.format.name == known.INTERVALS.name):
             is_data = self._are_data(values, columns)
@@ -102,18 +112,19 @@ class _Reader:
             n_in_header = len(listed_names(options.samples, names))
             return n_in_header >= len(listed_names(options.samples, self.row_names.tolist()))
         corner = names[self.keys[0]] if self.keys else ""
-        if known.is_a(known.SAMPLE, corner):
-            return False
-        is_neutral = known.is_a("ids?|names?|index|x|unnamed0|", corner)
-        is_neutral |= not known.is_a(known.CORNER, corner)
-        has_ensembl_ids = re.search(r"\tENS[A-Z]*[GT]\d{6}", "\t".join(names))
-        is_wide = len(names) - 1 > max(100, 5 * len(self.row_names))
-        if is_neutral and (has_ensembl_ids or is_wide):
+        is_by_sample = known.is_a(known.SAMPLE, corner)
+        if is_by_sample:  # the word may also label the header that it starts
+            is_unclear = _look_like_features(self.row_names, len(names) - 1)
+        else:
+            is_neutral = known.is_a("ids?|names?|index|x|unnamed0|", corner)
+            is_neutral |= not known.is_a(known.CORNER, corner)
+            is_unclear = is_neutral and _look_like_features(names[1:], len(self.row_names))
+        if is_unclear:
             raise ValueError(
                 f"with {len(self.row_names):,} rows and {len(names) - 1:,} columns, the rows could "
                 f"be samples or features. Say which with {LAYOUT}"
             )
-        return True
+        return not is_by_sample
 
     def _rows(self) -> NDArray[np.intp]:
         options = self.options
@@ -143,21 +154,15 @@ class _Reader:
         lost = np.maximum(np.array(one) - either, 0)
         return int(lost.argmin()) + 1 if 4 * lost.min() < lost.max() else 0
 
-    def _ends_in_footer(self, values: NDArray[Any], row: int) -> bool:
-        """Whether the last row is a footnote or, under any name, a total."""
-        if self.row_names[row] in self.options.keep_rows:
-            return False
-        is_footnote = " " in self.row_names[row] and np.isnan(values[-1]).all()
-        return is_footnote or ends_in_total(values)
+    def _summary_row(self, values: NDArray[Any], rows: NDArray[np.intp]) -> int | None:
+        """The place of a footnote or, under any name, of a total."""
+        is_footnote = " " in self.row_names[rows[-1]] and np.isnan(values[-1]).all()
+        end = -1 if is_footnote and len(rows) > 1 else total_at_an_end(values)
+        return None if end is None or self.row_names[rows[end]] in self.options.keep_rows else end
 
     def _are_data(self, values: NDArray[Any], columns: list[int]) -> list[bool]:
         """A column unlike the others is left out if its name agrees, and else refused."""
         names = [self.table.names[j] for j in columns]
-        is_data = [True] * len(columns)
-        if self.is_plain and columns[-1] not in self.kept and ends_in_total(values.T):
-            is_data[-1] = False
-            values, names = values[:, :-1], names[:-1]
-
         doubtful = known.matching(known.PERHAPS_SAMPLES, names) if self.is_by_feature else []
         unlike = {}
         if self.is_by_feature:
@@ -172,11 +177,13 @@ class _Reader:
 
         unlike = {k: cause for k, cause in sorted(unlike.items()) if columns[k] not in self.kept}
         if unclear := [f"{names[k]!r} {cause}" for k, cause in unlike.items() if k not in doubtful]:
-            advice = f"Say which with {DROP_OR_KEEP}"
+            advice = (
+                "Say which with drop_columns= or keep_columns= (--drop-columns, --keep-columns)"
+            )
             if self.is_by_feature:
                 advice += ", or name the samples with sample_columns= (--sample-columns)"
             raise ValueError(f"some columns may not be data: {some_of(unclear, '; ')}. {advice}")
-        return [flag and k not in unlike for k, flag in enumerate(is_data)]
+        return [k not in unlike for k in range(len(columns))]
 
     def _check_names(
         self, rows: NDArray[np.intp], row_names: Any, columns: list[int], names: list[str]

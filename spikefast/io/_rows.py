@@ -4,6 +4,7 @@ The names are an Arrow array, since a loop over them would take longer than pars
 """
 
 import re
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,10 @@ from spikefast.io._options import Options
 from spikefast.io._table import Table
 
 LAYOUT = "features_in_rows= (--features-in-rows or --samples-in-rows)"
-# What Excel makes of MARCH1 or SEPT2: 1-Mar, Mar-01, 2024-03-01 or 3/1/2024.
+# What Excel makes of MARCH1 or SEPT2: 1-Mar, Mar-01, 2024-03-01, 3/1/2024 or the day 45352.
 DATE = (
     r"^(\d\d?[-. ]+(Feb|Mar|Apr|Sep|Oct|Nov|Dec)(-\d+)?|(Mar|Sep|Oct|Dec)-\d\d"
-    r"|\d{4}-\d\d-\d\d([ T][\d:]+)?|\d\d?/\d\d?/\d\d(\d\d)?|\d\d\.\d\d\.\d{4})$"
+    r"|\d{4}-\d\d-\d\d([ T][\d:]+)?|\d\d?/\d\d?/\d\d(\d\d)?|\d\d\.\d\d\.\d{4}|[34]\d{4})$"
 )
 
 
@@ -82,8 +83,13 @@ def data_rows(table: Table, names: Any, options: Options, is_by_feature: bool) -
 
 
 def dates_among(names: Any) -> list[str]:
-    is_date = require("pyarrow.compute", extra="io").match_substring_regex(names, DATE)
-    return names.filter(is_date).to_pylist()
+    """A number counts as a day only if most names are text, and no other number is a name."""
+    compute = require("pyarrow.compute", extra="io")
+    dates = names.filter(compute.match_substring_regex(names, DATE)).to_pylist()
+    n_days = sum(map(str.isdecimal, dates))
+    if n_days and n_days == compute.ascii_is_decimal(names).true_count < len(names) / 2:
+        return dates
+    return [date for date in dates if not date.isdecimal()]
 
 
 def _name_sites(table: Table) -> tuple[list[int], Any]:
@@ -107,7 +113,7 @@ def _name_column(table: Table, options: Options) -> int | None:
     """None if the rows have no names."""
     names = table.names
     if options.name_column is not None:
-        return names.index(options.name_column)
+        return table.find(options.name_column)
     for wanted in table.format.named_by:
         if found := known.matching(wanted, names):
             return found[0]
@@ -115,10 +121,12 @@ def _name_column(table: Table, options: Options) -> int | None:
     first = next((j for j, name in enumerate(names) if name or any(table.text(j))), 0)
     identifiers = [j for j in identifier_columns(table) if j >= first]
     if identifiers and identifiers[0] != first:
-        is_annotation = known.is_a(known.ABOUT_FEATURES, names[first])
-        is_next = identifiers[0] == first + 1
-        if is_annotation or (is_next and known.are_row_numbers(names[first], table.text(first))):
+        if known.is_a(known.ABOUT_FEATURES, names[first]):
             return identifiers[0]
+        if identifiers[0] == first + 1:
+            in_any_order = _is_unique(table, first + 1)
+            if known.are_row_numbers(names[first], table.text(first), in_any_order):
+                return first + 1
     if known.is_a(known.CORNER, names[first]) or not table.is_numeric(first):
         return first
     cell = table.text(first)[0]
@@ -134,6 +142,7 @@ def _name_column(table: Table, options: Options) -> int | None:
                 "Say which with name_column= (--name-column)"
             )
     is_data = names[first] in (*options.keep_columns, *options.sample_columns)
+    is_data |= any(fnmatchcase(names[first], pattern) for pattern in options.sample_columns)
     if is_data or options.features_in_rows is False:
         return None
     raise ValueError(

@@ -9,7 +9,6 @@ import numpy as np
 
 from spikefast._runtime.checks import check_choice
 from spikefast._runtime.extras import require
-from spikefast._runtime.text import some_of
 from spikefast.io import _formats as known
 from spikefast.io._header import SAY_HEADER
 from spikefast.io._lines import COMMENT
@@ -86,15 +85,20 @@ def _read(table: Table, options: Options) -> Any:
     is_sample = ~is_header_again & ~cells[columns[0]].str.match(COMMENT)
     while is_sample.sum() > 1 and _ends_in_summary(cells[is_sample], table):
         is_sample[is_sample[is_sample].index[-1]] = False
-    key = _name_column(header, cells[is_sample], options.name_column)
+    told = options.name_column
+    key = _name_column(header, cells[is_sample]) if told is None else table.find(told)
     is_sample &= cells[key] != ""
     dropped = [next(filter(None, row), "") for row in cells[~is_sample].to_numpy()]
     cells = cells[is_sample]
 
-    found = {}
+    found, unnamed = {}, []
     for j, column in cells.items():
         is_row_numbers = j == columns[0] and known.are_row_numbers(header[j], column)
-        if column.equals(cells[key]) or is_row_numbers or (j == 0 and not header[j]):
+        if column.equals(cells[key]) or is_row_numbers:
+            continue
+        if j == 0 and not header[j]:
+            if not known.are_row_numbers("", column, in_any_order=True):
+                unnamed.append("")
             continue
         if not header[j] or header[j] in found:
             cause = f"repeats the name {header[j]!r}" if header[j] else "has no name"
@@ -103,6 +107,7 @@ def _read(table: Table, options: Options) -> Any:
         found[header[j]] = _typed(header[j], by_sample, table, options.decimal).array
     samples = pd.DataFrame(found, cells[key].tolist())
     losses = {
+        "dropped_columns": unnamed,
         "dropped_rows": [*table.header.dropped_rows, *dropped],
         "dropped_sheets": list(table.source.dropped_sheets),
     }
@@ -116,8 +121,8 @@ def _ends_in_summary(cells: Any, table: Table) -> bool:
     last, others = cells.iloc[-1], cells.iloc[:-1]
     filled = last[last != ""]
     words = filled[~filled.str.fullmatch(known.NUMBER)]
-    if any(word in others[j].array for j, word in words.items()):
-        return False  # it is in a group with other samples
+    if any(known.stem(word) in map(known.stem, others[j]) for j, word in words.items()):
+        return False  # it is in a group with other samples, or is numbered as they are
     if len(filled) == 1:
         j, text = next(filled.items())
         is_sentence = " " in text and not others[j].str.contains(" ").any()
@@ -136,12 +141,8 @@ def _ends_in_summary(cells: Any, table: Table) -> bool:
     return any(ends_in_total(part, is_suspect=has_odd_blank) for part in parts)
 
 
-def _name_column(header: list[str], cells: Any, told: str | None) -> int:
+def _name_column(header: list[str], cells: Any) -> int:
     """A patient or a donor may have several samples, and R and pandas number the rows."""
-    if told is not None:
-        if told not in header:
-            raise ValueError(f"there is no column {told!r}. They are {some_of(header)}")
-        return header.index(told)
     first = cells.columns[0]
     is_numbered = known.are_row_numbers(header[first], cells[first])
     distinct = []

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from spikefast._runtime.extras import require
+from spikefast._runtime.text import some_of
 from spikefast.io import _formats as known
 from spikefast.io import _lines as lines
 from spikefast.io._header import find_header
@@ -64,6 +65,12 @@ class Table:
         else:
             chosen = self._read(columns, only=True)
         return [self._restored(column) for column in chosen.columns]
+
+    def find(self, name: str) -> int:
+        """The place of a column that the user has named."""
+        if name not in self.names:
+            raise ValueError(f"there is no column {name!r}. They are {some_of(self.names)}")
+        return self.names.index(name)
 
     def strings(self, column: int) -> Any:
         return self.as_text([column])[0].combine_chunks()

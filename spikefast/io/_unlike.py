@@ -12,14 +12,26 @@ from spikefast._runtime.extras import require
 AT_EACH_END = 12  # annotation stands before or after the samples, so only these are compared
 
 
+def total_at_an_end(values: NDArray[Any]) -> int | None:
+    """The place of a last or first row that sums up the others. A first takes more to show it."""
+    if ends_in_total(values):
+        return -1
+    return 0 if values.shape[1] > 3 and ends_in_total(values[::-1]) else None
+
+
 def ends_in_total(values: NDArray[Any], is_suspect: bool = False) -> bool:
-    """Whether the last row is the sum of the others. It takes several to rule out chance."""
+    """Whether the last row is the others' sum or mean. It takes several to rule out chance."""
     if len(values) < 4:
         return False
     # A few columns clear most tables at once.
     for part in values[:, :4], values[:, :: 1 + values.shape[1] // 4], values:
-        if not np.allclose(np.nansum(part[:-1], axis=0), part[-1], rtol=1e-9, atol=0):
+        sums = np.nansum(part[:-1], axis=0)
+        is_sum = np.allclose(sums, part[-1], rtol=1e-9, atol=0)
+        is_mean = np.allclose(sums / (len(part) - 1), part[-1], rtol=1e-9, atol=0)
+        if not (is_sum or is_mean):
             return False
+    if not is_sum:  # one of several equal rows is their mean too
+        return bool(np.count_nonzero(values[0] != values[-1]) >= 5)
     n_terms = np.nan_to_num(values[:-1]).any(axis=1).sum()
     return bool(n_terms >= (3 if values.shape[1] > 1 or is_suspect else 5))
 
@@ -79,7 +91,8 @@ def _fractional_among_whole(values: NDArray[Any]) -> list[int]:
     n_fractions = np.count_nonzero(values != np.rint(values), axis=0)
     n_filled = np.count_nonzero(values, axis=0)
     is_whole = (n_fractions == 0) & (n_filled > 0)
-    if len(values) < 3 or 2 * np.count_nonzero(is_whole) < values.shape[1]:
+    n_whole = np.count_nonzero(is_whole)  # counts may stand beside several other measures
+    if len(values) < 3 or (5 if n_whole > 1 else 2) * n_whole < values.shape[1]:
         return []
     return np.flatnonzero(2 * n_fractions > n_filled).tolist()
 
