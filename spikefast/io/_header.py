@@ -152,15 +152,15 @@ def _usual_width(rows: list[list[str]], last: Line) -> int:
 
 def _first_of_the_table(rows: list[list[str]], wide: list[int]) -> int:
     """The first wide line, unless that is a title or a line of groups above a sure header."""
-    for i in wide[:3]:
-        if _is_label(rows[i][0]):
-            is_data = has_numbers(rows[i]) or _recurs(rows[i], rows[i + 1 :])
-            return wide[0] if is_data else i
     for i, j, k in zip(wide[:2], wide[1:], wide[2:], strict=False):
         groups, names = rows[i][1:], rows[j][1:]  # groups repeat, and names do not
         is_above_numbers = has_numbers(rows[k]) and all(map(_is_name, names))
         if is_above_numbers and len(set(groups)) < len(set(names)) == len(names):
             return j
+    for i in wide[:3]:
+        if _is_label(rows[i][0]):
+            is_data = has_numbers(rows[i]) or _recurs(rows[i], rows[i + 1 :])
+            return wide[0] if is_data else i
     return wide[0]
 
 

@@ -135,14 +135,16 @@ def _name_column(table: Table, options: Options) -> int | None:
     if identifiers:
         return identifiers[0]
 
+    is_data = names[first] in (*options.keep_columns, *options.sample_columns)
+    is_data |= any(fnmatchcase(names[first], pattern) for pattern in options.sample_columns)
     for j in range(first + 1, len(names)):
         if not table.is_numeric(j) and _is_unique(table, j):
+            if is_data:
+                return j
             raise ValueError(
                 f"the rows could be named by the column {names[first]!r} or by {names[j]!r}. "
                 "Say which with name_column= (--name-column)"
             )
-    is_data = names[first] in (*options.keep_columns, *options.sample_columns)
-    is_data |= any(fnmatchcase(names[first], pattern) for pattern in options.sample_columns)
     if is_data or options.features_in_rows is False:
         return None
     raise ValueError(

@@ -91,23 +91,19 @@ def _read(table: Table, options: Options) -> Any:
     dropped = [next(filter(None, row), "") for row in cells[~is_sample].to_numpy()]
     cells = cells[is_sample]
 
-    found, unnamed = {}, []
+    found = {}
     for j, column in cells.items():
-        is_row_numbers = j == columns[0] and known.are_row_numbers(header[j], column)
-        if column.equals(cells[key]) or is_row_numbers:
+        is_numbered = known.are_row_numbers(header[j], column, in_any_order=not header[j])
+        if column.equals(cells[key]) or (j == columns[0] and is_numbered):
             continue
-        if j == 0 and not header[j]:
-            if not known.are_row_numbers("", column, in_any_order=True):
-                unnamed.append("")
-            continue
-        if not header[j] or header[j] in found:
-            cause = f"repeats the name {header[j]!r}" if header[j] else "has no name"
+        name = "column1" if j == 0 and not header[j] else header[j]  # R's names for the rows
+        if not name or name in found:
+            cause = f"repeats the name {name!r}" if name else "has no name"
             raise ValueError(f"column {j + 1} {cause}: name it or delete it")
         by_sample = column.set_axis(cells[key])
-        found[header[j]] = _typed(header[j], by_sample, table, options.decimal).array
+        found[name] = _typed(name, by_sample, table, options.decimal).array
     samples = pd.DataFrame(found, cells[key].tolist())
     losses = {
-        "dropped_columns": unnamed,
         "dropped_rows": [*table.header.dropped_rows, *dropped],
         "dropped_sheets": list(table.source.dropped_sheets),
     }

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spikefast._data.annotations import match_rows
 from spikefast.io import read_matrix, read_samples
 
 GENES = [f"G{i}" for i in range(120)]
@@ -58,9 +59,11 @@ def test_the_word_sample_may_label_the_header(save):
     assert read_matrix(path, features_in_rows=True).equals(COUNTS.T)
 
 
-def test_groups_may_stand_above_the_names(save):
-    with pytest.warns(UserWarning, match="left out the rows dry"):
-        assert read_matrix(save(",dry,dry,dry,wet,wet,wet\n" + COUNTS.to_csv())).equals(COUNTS.T)
+@pytest.mark.parametrize("corner", ["", "gene"])
+def test_groups_may_stand_above_the_names(save, corner):
+    path = save(f"{corner},dry,dry,dry,wet,wet,wet\n{COUNTS.to_csv()}")
+    with pytest.warns(UserWarning, match=f"left out the rows {corner or 'dry'}"):
+        assert read_matrix(path).equals(COUNTS.T)
 
 
 def test_silac_channels_are_not_mixed_with_their_sums(save):
@@ -74,6 +77,8 @@ def test_silac_channels_are_not_mixed_with_their_sums(save):
 def test_a_pattern_shows_that_the_first_column_is_data(save):
     path = save(COUNTS.add_prefix("leaf_").to_csv(index=False))
     assert read_matrix(path, sample_columns="leaf_*").shape == (6, 120)
+    path = save(COUNTS.assign(code=GENES).to_csv(index=False))
+    assert read_matrix(path, sample_columns="?").equals(COUNTS.T)
 
 
 def test_day_numbers_are_reported_only_among_symbols(save):
@@ -113,8 +118,6 @@ def test_a_numbered_sample_is_no_total(save):
     assert len(read_samples(save(f"sample,dose\n{rows}"))) == 6
 
 
-def test_other_names_without_a_header_are_not_lost_silently(save):
-    path = save(",group,sample\nrun1,dry,a\nrun2,wet,b\n")
-    with pytest.warns(UserWarning, match=r"columns \(unnamed\)"):
-        read_samples(path)
-    assert list(read_samples(path, name_column="").index) == ["run1", "run2"]
+def test_other_names_without_a_header_can_be_matched(save):
+    table = read_samples(save(",group,sample\nrun1,dry,a\nrun2,wet,b\n"))
+    assert match_rows(table, ["run2", "run1"]).to_dict("list") == {"group": ["wet", "dry"]}
