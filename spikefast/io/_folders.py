@@ -19,7 +19,8 @@ PROGRAMS_OWN = re.compile(rf"({_ENDINGS})(\.gz)?$")
 
 
 def read_file(path: Path, options: Options) -> Any:
-    return read_table(Table(load(path, options), options.workers), options, sample_name(path))
+    table = Table(load(path, options), options.workers, options.missing_values)
+    return read_table(table, options, sample_name(path))
 
 
 def sample_name(path: Path) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikefast._runtime.extras import require
-from spikefast.io._formats import MISSING, NUMBER
+from spikefast.io._formats import NUMBER
 from spikefast.io._table import Table
 
 GROUPED = {
@@ -46,7 +46,7 @@ def read_numbers(
     cells = np.transpose([column.to_numpy() for column in table.as_text(columns)])[chosen]
     advice = (
         "If the row or the column is not data, leave it out with drop_rows= or drop_columns= "
-        "(--drop-rows, --drop-columns)"
+        "(--drop-rows, --drop-columns). If the cell marks a gap, say so with missing_values="
     )
     return from_text(cells, lambda i, j: table.place(rows[i], columns[j]), table, decimal, advice)
 
@@ -82,6 +82,7 @@ def from_text(
     pd = require("pandas", extra="io")
     codes, distinct = pd.factorize(cells.ravel())  # counts repeat, so their spellings are few
     text = pd.Series(distinct, dtype=object).str.strip()
+    text = text.mask(text.str.lower().isin(table.missing), "")
     text = text.mask(text.str.fullmatch(SPACED), text.str.replace(r"[\s'\u2019]", "", regex=True))
 
     def first(is_bad: Any) -> tuple[str, str]:
@@ -99,7 +100,7 @@ def from_text(
     has_other_mark = plain.str.contains(thousands, regex=False)
     plain = plain.str.replace(point, ".", regex=False).mask(has_other_mark)
     numbers = pd.to_numeric(plain, errors="coerce").to_numpy()
-    is_bad = ~np.isfinite(numbers) & ~text.str.lower().isin(MISSING)
+    is_bad = ~np.isfinite(numbers) & (text != "")
     if is_bad.any():
         where, cell = first(is_bad)
         if NUMBER.fullmatch(cell):

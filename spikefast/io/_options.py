@@ -17,4 +17,5 @@ class Options(NamedTuple):
     keep_columns: Collection[str] = ()
     drop_rows: Collection[str] = ()
     keep_rows: Collection[str] = ()
+    missing_values: Collection[str] = ()
     workers: int = 1

@@ -29,6 +29,7 @@ def read_matrix(
     keep_columns: Collection[str] = (),
     drop_rows: Collection[str] = (),
     keep_rows: Collection[str] = (),
+    missing_values: Collection[str] = (),
     header: bool | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
@@ -59,6 +60,8 @@ def read_matrix(
         Columns of a table that are not data, and those that are, whatever they look like.
     drop_rows, keep_rows
         The same for rows, by their names.
+    missing_values
+        Other marks of a missing value in a table, such as "<LOD" or "-999", as they are written.
     header
         Whether the table has one, where its first line could be data.
     sheet
@@ -116,6 +119,7 @@ def read_matrix(
         keep_columns=_as_names(keep_columns),
         drop_rows=_as_names(drop_rows),
         keep_rows=_as_names(keep_rows),
+        missing_values=_as_names(missing_values),
         workers=resolve_workers(workers),
     )
     try:

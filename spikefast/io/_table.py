@@ -1,7 +1,7 @@
 """A table's header, and its columns as pyarrow parses them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -25,8 +25,10 @@ class Row(NamedTuple):
 class Table:
     """`names` has one name for each column. `parse` reads the rows into `body`."""
 
-    def __init__(self, text: Text, workers: int = 1) -> None:
+    def __init__(self, text: Text, workers: int = 1, missing: Collection[str] = ()) -> None:
         self.source, self.workers = text, workers
+        self.missing = known.MISSING | {mark.lower() for mark in missing}
+        self._null_values = [*MISSING, *missing]
         content, announced = _section(text.content)
         self.separator, separators_in_row = lines.find_separator(content)
         self.content = lines.unquote(content, self.separator, separators_in_row)
@@ -83,9 +85,9 @@ class Table:
         if self.types[column] != "string":
             return self.types[column] in ("int64", "double")
         cells = (cell.strip() for cell in self.body[column].slice(0, 500).to_pylist())
-        filled = [cell for cell in cells if cell.lower() not in known.MISSING]
+        filled = [cell for cell in cells if cell.lower() not in self.missing]
         if not filled:
-            filled = [cell for cell in self.text(column) if cell.lower() not in known.MISSING]
+            filled = [cell for cell in self.text(column) if cell.lower() not in self.missing]
         n_numbers = sum(NUMBER_LIKE.fullmatch(cell) is not None for cell in filled)
         return 2 * n_numbers >= len(filled) > 0
 
@@ -120,7 +122,7 @@ class Table:
             csv.ConvertOptions(
                 column_types={str(j): pa.string() for j in as_text},
                 include_columns=[str(j) for j in as_text] if only else None,
-                null_values=MISSING,
+                null_values=self._null_values,
                 true_values=[],
                 false_values=[],
                 check_utf8=False,  # that was done on loading

@@ -121,3 +121,10 @@ def test_a_numbered_sample_is_no_total(save):
 def test_other_names_without_a_header_can_be_matched(save):
     table = read_samples(save(",group,sample\nrun1,dry,a\nrun2,wet,b\n"))
     assert match_rows(table, ["run2", "run1"]).to_dict("list") == {"group": ["wet", "dry"]}
+
+
+@pytest.mark.parametrize("mark", ["<LOD", " Filtered", "-999"])
+def test_other_marks_of_a_gap_can_be_named(save, mark):
+    path = save(COUNTS.assign(b=[mark] * 100 + [1] * 20))
+    gaps = read_matrix(path, missing_values=mark.strip()).isna().sum(axis=1)
+    assert list(gaps) == [0, 100, 0, 0, 0, 0]
