@@ -1,5 +1,6 @@
 """Which columns of a matrix are data, by what the user, the format and the header say."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -24,8 +25,13 @@ def listed_names(samples: Any, names: list[str]) -> set[str]:
     return best & wanted
 
 
-def none_listed(names: list[str]) -> ValueError:
-    return ValueError(f"no column of the table of samples holds its names: {some_of(names)}")
+def listed_samples(samples: Any, names: list[str], shown: Sequence[str] = ()) -> set[str]:
+    """The same, where there must be some. Otherwise the error has the names, or those `shown`."""
+    if listed := listed_names(samples, names):
+        return listed
+    raise ValueError(
+        f"no column of the table of samples holds its names: {some_of(shown or names)}"
+    )
 
 
 def chosen_columns(table: Table, keys: list[int], options: Options) -> list[int]:
@@ -52,10 +58,9 @@ def chosen_columns(table: Table, keys: list[int], options: Options) -> list[int]
         labels = max(
             short_names, names, key=lambda these: len(listed_names(options.samples, these))
         )
-        listed = listed_names(options.samples, [labels[j] for j in free])
+        shown = [labels[j] for j in intensities]
+        listed = listed_samples(options.samples, [labels[j] for j in free], shown)
         chosen = [j for j in free if labels[j] in listed]
-        if not chosen:
-            raise none_listed([labels[j] for j in intensities or free])
     else:
         chosen = [j for j in free if j in intensities]
         _check_one_measure({short_names[j]: names[j] for j in chosen})

@@ -8,9 +8,9 @@ import numpy as np
 
 from spikefast.io import _files as files
 from spikefast.io import _formats as known
-from spikefast.io._columns import listed_names, none_listed
+from spikefast.io._columns import listed_samples
 from spikefast.io._load import Text, load, read_bytes
-from spikefast.io._matrix import read_table
+from spikefast.io._matrix import Reader
 from spikefast.io._options import Options
 from spikefast.io._table import Table
 
@@ -20,7 +20,7 @@ PROGRAMS_OWN = re.compile(rf"({_ENDINGS})(\.gz)?$")
 
 def read_file(path: Path, options: Options) -> Any:
     table = Table(load(path, options), options.workers, options.missing_values)
-    return read_table(table, options, sample_name(path))
+    return Reader(table, options).frame(sample_name(path))
 
 
 def sample_name(path: Path) -> str:
@@ -63,9 +63,7 @@ def read_folder(folder: Path, options: Options) -> Any:
             "this folder holds neither Cell Ranger's files nor one file for each sample"
         )
     names = [sample_name(path) if path.parent == folder else path.parent.name for path in paths]
-    wanted = set(names) if options.samples is None else listed_names(options.samples, names)
-    if not wanted:
-        raise none_listed(names)
+    wanted = set(names) if options.samples is None else listed_samples(options.samples, names)
     frames: dict[str, Any] = {}
     for path, name in zip(paths, names, strict=True):
         if name not in wanted:

@@ -10,18 +10,12 @@ from numpy.typing import NDArray
 from spikefast._runtime.extras import require
 from spikefast._runtime.text import some_of
 from spikefast.io import _formats as known
-from spikefast.io._columns import chosen_columns, listed_names, none_listed, numeric_columns
+from spikefast.io._columns import chosen_columns, listed_names, listed_samples, numeric_columns
 from spikefast.io._numbers import read_numbers
 from spikefast.io._options import Options
 from spikefast.io._rows import LAYOUT, data_rows, dates_among, identifier_columns, name_rows
 from spikefast.io._table import Table
 from spikefast.io._unlike import total_at_an_end, unlike_columns
-
-
-def read_table(table: Table, options: Options, own_name: str) -> Any:
-    """Samples x features. A file of one sample gives it `own_name`."""
-    require("pandas", extra="io")
-    return _Reader(table, options).frame(own_name)
 
 
 def _look_like_features(names: Any, n_across: int) -> bool:
@@ -31,8 +25,9 @@ def _look_like_features(names: Any, n_across: int) -> bool:
     return any(re.match(r"ENS[A-Z]*[GT]\d{6}", name) for name in names)
 
 
-class _Reader:
+class Reader:
     def __init__(self, table: Table, options: Options) -> None:
+        require("pandas", extra="io")
         self.table, self.options, self.format, names = table, options, table.format, table.names
         named = [] if options.name_column is None else [options.name_column]
         for name in *options.drop_columns, *options.keep_columns:
@@ -46,6 +41,7 @@ class _Reader:
         self.is_by_feature = self._has_features_in_rows()
 
     def frame(self, own_name: str) -> Any:
+        """Samples x features. A file of one sample gives it `own_name`."""
         table, options, rows = self.table, self.options, self._rows()
         chosen = chosen_columns(table, self.keys, options) if self.is_by_feature else []
         columns = chosen or numeric_columns(table, self.keys, options, self.is_by_feature)
@@ -131,9 +127,7 @@ class _Reader:
         if options.samples is None or self.is_by_feature:
             is_data = data_rows(self.table, self.row_strings, options, self.is_by_feature)
         else:
-            listed = listed_names(options.samples, self.row_names.tolist())
-            if not listed:
-                raise none_listed(self.row_names.tolist())
+            listed = listed_samples(options.samples, self.row_names.tolist())
             is_data = np.array([name in listed for name in self.row_names])
         for names, verdict in (options.drop_rows, False), (options.keep_rows, True):
             for name in names:
