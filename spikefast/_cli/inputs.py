@@ -24,6 +24,7 @@ READING = (
     "keep_columns",
     "drop_rows",
     "keep_rows",
+    "missing_values",
     "header",
     "sheet",
     "decimal",

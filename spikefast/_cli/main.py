@@ -79,6 +79,7 @@ def _add_reading_options(sub: argparse.ArgumentParser) -> None:
     for part in "columns", "rows":
         for verb, role in ("drop", "are not data"), ("keep", "are data, whatever they look like"):
             add(f"--{verb}-{part}", type=_names, metavar="A,B", help=f"{part} that {role}")
+    add("--missing-values", type=_names, metavar="A,B", help="other marks of a gap, such as '<LOD'")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the table has a header")
     add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the matrix")
     add("--samples-sheet", metavar="NAME", help="the one that holds the table of samples")

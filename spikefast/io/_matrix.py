@@ -109,8 +109,9 @@ class Reader:
             return n_in_header >= len(listed_names(options.samples, self.row_names.tolist()))
         corner = names[self.keys[0]] if self.keys else ""
         is_by_sample = known.is_a(known.SAMPLE, corner)
-        if is_by_sample:  # the word may also label the header that it starts
-            is_unclear = _look_like_features(self.row_names, len(names) - 1)
+        if is_by_sample:  # "Sample" may also label the header that it starts
+            is_unclear = "sample" in corner.lower()
+            is_unclear &= _look_like_features(self.row_names, len(names) - 1)
         else:
             is_neutral = known.is_a("ids?|names?|index|x|unnamed0|", corner)
             is_neutral |= not known.is_a(known.CORNER, corner)

@@ -46,7 +46,8 @@ def read_numbers(
     cells = np.transpose([column.to_numpy() for column in table.as_text(columns)])[chosen]
     advice = (
         "If the row or the column is not data, leave it out with drop_rows= or drop_columns= "
-        "(--drop-rows, --drop-columns). If the cell marks a gap, say so with missing_values="
+        "(--drop-rows, --drop-columns). If the cell marks a gap, say so with missing_values= "
+        "(--missing-values)"
     )
     return from_text(cells, lambda i, j: table.place(rows[i], columns[j]), table, decimal, advice)
 

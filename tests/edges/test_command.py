@@ -320,3 +320,13 @@ def test_the_flags_of_reading_are_part_of_the_settings(genes, capsys):
     assert list(table(Path("out.tsv").read_text()).n_samples) == [22]
     assert main(command) == 1
     assert "sample_columns was ['s1*', 's2*']" in capsys.readouterr().err
+
+
+def test_other_marks_of_a_missing_value(genes, capsys):
+    values = pd.DataFrame(sf.simulate.spiked_gaussian(12, 40, [400], rng=0).T).astype(object)
+    values.iloc[3, 4] = "<LOD"
+    values.add_prefix("s").add_prefix("g", axis=0).to_csv("gaps.csv")
+    assert main(["pca", "gaps.csv"]) == 1
+    assert "--missing-values" in capsys.readouterr().err
+    assert main(["pca", "gaps.csv", "--missing-values", "<LOD"]) == 0
+    assert "Missing values were filled" in capsys.readouterr().err
