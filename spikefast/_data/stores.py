@@ -1,6 +1,8 @@
 """Matrices that stay on disk or on a Dask cluster, and are read by bands of rows."""
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
 from itertools import pairwise
@@ -47,7 +49,8 @@ class Store:
         return self._checked(self._read(distinct))[places]
 
     def _read(self, rows: Any) -> Any:
-        return self.source[rows]
+        with _unpacking():
+            return self.source[rows]
 
     def _checked(self, block: Any) -> Any:
         block = canonical_rows(block) if self.is_sparse else np.asarray(block)
@@ -67,8 +70,10 @@ class SparseStore(Store):
         self._values, self._columns = group["data"], group["indices"]
         super().__init__(self._values)
         self.shape, self.ndim, self._width = tuple(shape), 2, shape[1]
-        self._starts = np.asarray(group["indptr"][:], np.int64)
-        is_whole = len(self._starts) == shape[0] + 1 and self._starts[-1] <= self._values.shape[0]
+        with _unpacking():
+            self._starts = np.asarray(group["indptr"][:], np.int64)
+        n_stored = min(self._values.shape[0], self._columns.shape[0])
+        is_whole = len(self._starts) == shape[0] + 1 and self._starts[-1] <= n_stored
         if not (is_whole and self._starts[0] == 0 and (np.diff(self._starts) >= 0).all()):
             raise ValueError("the sparse matrix is corrupt: its rows do not fit its values")
 
@@ -84,13 +89,21 @@ class SparseStore(Store):
             return vstack([self._read(band) for band in bands], format="csr")
         starts = self._starts[rows.start : rows.stop + 1]
         stored = slice(int(starts[0]), int(starts[-1]))
-        columns = self._columns[stored]
-        parts = (
-            self._values[stored],
-            columns,
-            (starts - starts[0]).astype(np.result_type(columns, np.intc)),
-        )
+        with _unpacking():
+            values, columns = self._values[stored], self._columns[stored]
+        parts = (values, columns, (starts - starts[0]).astype(np.result_type(columns, np.intc)))
         return csr_array(parts, shape=(len(starts) - 1, self._width))
+
+
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    """Damage shows only when its part is read, and each codec has its own error for it."""
+    try:
+        yield
+    except (OSError, RuntimeError, EOFError, zlib.error) as error:
+        if getattr(error, "errno", None):  # the system's complaint, not one about the content
+            raise
+        raise ValueError(f"the matrix on disk is truncated or damaged ({error})") from error
 
 
 class DaskStore(Store):

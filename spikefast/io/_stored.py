@@ -18,19 +18,31 @@ FEWEST_VALUES = 2**24  # about 130 MB. A smaller matrix is quicker in memory, an
 def open_cells(path: Path, layer: str | None, feature_type: str | None) -> Iterator[Any]:
     """What stands for an AnnData, with X on disk, or None if the file is to be read whole.
 
-    So is one that is small, stored by columns or damaged. `read_matrix` then names any fault.
+    So is one that is small, stored by columns or lacks a part. `read_matrix` then names any fault.
     """
     with ExitStack() as stack:
         try:
-            cells = _open(path, layer, stack)
+            if (cells := _open(path, layer, stack)) is not None:
+                cells = _named(cells, feature_type)
         except (OSError, KeyError):
             cells = None
-        if cells is not None and (is_kept := features_of_type(cells.var, feature_type)) is not None:
-            cells.uns["dropped_features"] = list(cells.var.index[~is_kept])
-            cells.X, cells.var = cells.X[:, is_kept], cells.var[is_kept]
-        if cells is not None:
-            cells.obs_names, cells.var_names = cells.obs.index, cells.var.index
+        except (ValueError, RuntimeError) as error:
+            raise ValueError(f"{path}: {error}") from error
         yield cells
+
+
+def _named(cells: Any, feature_type: str | None) -> Any:
+    """With the features of one type, and names that are sure to fit the matrix."""
+    if cells.X.shape != (len(cells.obs), len(cells.var)):
+        raise ValueError(
+            f"the matrix is corrupt: its shape is {cells.X.shape}, but there are names for "
+            f"{len(cells.obs)} cells and {len(cells.var)} features"
+        )
+    if (is_kept := features_of_type(cells.var, feature_type)) is not None:
+        cells.uns["dropped_features"] = list(cells.var.index[~is_kept])
+        cells.X, cells.var = cells.X[:, is_kept], cells.var[is_kept]
+    cells.obs_names, cells.var_names = cells.obs.index, cells.var.index
+    return cells
 
 
 def _open(path: Path, layer: str | None, stack: ExitStack) -> Any:
@@ -46,7 +58,7 @@ def _open(path: Path, layer: str | None, stack: ExitStack) -> Any:
         return None
     obs, var = cell_ranger_names(group)
     # Cell Ranger's columns are cells, so its compressed columns are our compressed rows.
-    matrix = SparseStore(group, (len(obs), len(var)))
+    matrix = SparseStore(group, tuple(map(int, group["shape"][:][::-1])))
     return SimpleNamespace(X=matrix, obs=obs, var=var, uns={})
 
 
