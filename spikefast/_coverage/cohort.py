@@ -15,7 +15,7 @@ The leading principal components of the log ratios are the shapes that many samp
 import numpy as np
 
 from spikefast._coverage.robust import HUBER_CUT, robust_scale, row_medians
-from spikefast._coverage.windows import Bins, cut_evenly
+from spikefast._coverage.windows import RARELY_USED, Bins, cut_evenly
 from spikefast._data.inputs import as_dataset
 from spikefast._data.transformed import Transformed
 from spikefast._linalg.decomposition import Decomposition
@@ -32,7 +32,6 @@ PSEUDOCOUNT = 15.0
 # An intron's pseudocount gains this share of the sample's depth. It is so judged against the
 # transcripts, or else a rise from 2% to 6% would be threefold.
 INTRON_SHARE = 0.2
-RARELY_USED = 0.1  # of the well-covered depth: an exon that is lower is judged as an intron is
 CURVE_FLOOR = 1e-6  # added to the curve, so that a bin with no reads can be divided by it
 WELL_COVERED = 0.5  # of the curve's mean: lower bins, such as unused exons, give noisy ratios
 LOWEST_LEVEL = 0.25  # of the mean depth: the median ratio is 0 if most of a gene is lost

@@ -167,6 +167,13 @@ class Gene:
             depths[:, is_between] = self.introns.sums(between, between + 1)
         return depths
 
+    def known_sites(self) -> tuple[Ints, Ints]:
+        """The places at which the annotation's introns start, and those at which they stop."""
+        if self.exons is None or self.junctions is None:
+            return np.empty(0, np.intp), np.empty(0, np.intp)
+        known = self.gaps[self.junctions.is_annotated]
+        return np.append(known[:, 0], self.exons[:, 1]), np.append(known[:, 1], self.exons[:, 0])
+
     def feature_name(self, start: int, stop: int) -> str:
         """Such as "exon 3" or "intron 2", counted from 1 in the order of the columns."""
         if self.main_exons is None or self.exons is None:

@@ -69,11 +69,12 @@ class IntronDepths:
 def _intersection(stretches: Ints, others: Ints) -> Ints:
     """The sorted stretches that lie in any of the first, which may overlap, and in the others."""
     edges = np.unique(np.concatenate([stretches.ravel(), others.ravel()]))
-    is_inside = _covers(stretches, edges) & _covers(others, edges)
+    is_inside = covers(stretches, edges) & covers(others, edges)
     return edges[np.diff(is_inside, prepend=False)].reshape(-1, 2)
 
 
-def _covers(stretches: Ints, places: Ints) -> Mask:
+def covers(stretches: Ints, places: Ints) -> Mask:
+    """Whether each place lies in any of the stretches."""
     n_begun = np.searchsorted(np.sort(stretches[:, 0]), places, side="right")
     n_ended = np.searchsorted(np.sort(stretches[:, 1]), places, side="right")
     return n_begun > n_ended

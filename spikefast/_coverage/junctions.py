@@ -121,12 +121,9 @@ def _count(gene: Gene) -> tuple[Ints, _Tests]:
 
 def _is_own(gene: Gene) -> Mask:
     """Whether each junction has an end at a known splice site. Others may be another gene's."""
-    assert gene.junctions is not None
     if gene.exons is None:
         return np.ones(len(gene.gaps), bool)
-    known = gene.gaps[gene.junctions.is_annotated]
-    known_starts = np.concatenate([known[:, 0], gene.exons[:, 1]])
-    known_stops = np.concatenate([known[:, 1], gene.exons[:, 0]])
+    known_starts, known_stops = gene.known_sites()
     return np.isin(gene.gaps[:, 0], known_starts) | np.isin(gene.gaps[:, 1], known_stops)
 
 

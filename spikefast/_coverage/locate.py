@@ -4,10 +4,10 @@ import numpy as np
 
 from spikefast._coverage import change
 from spikefast._coverage.change import HALF_READ, Change
-from spikefast._coverage.cohort import RARELY_USED, Cohort
+from spikefast._coverage.cohort import Cohort
 from spikefast._coverage.gene import Gene, overlap
 from spikefast._coverage.scan import Scan
-from spikefast._coverage.windows import EXON_BIN, Windows
+from spikefast._coverage.windows import EXON_BIN, RARELY_USED, Windows
 from spikefast._runtime.arrays import Floats, Ints
 
 # An intron is kept if this much of it has this part of the rise that the scan found in it.
@@ -26,11 +26,22 @@ def locate_change(
     if start < bins.n_exonic:
         neighbours = _windows_sharing_an_edge(windows.every, start, stop, bins.n_exonic)
         candidates.insert(0, _best_refit(cohort, neighbours, sample, scan.weights[:, sample]))
+    else:
+        candidates.insert(0, _raised_part(cohort, sample, start, stop))
     for start, stop in candidates:
         found = _measure(gene, cohort, sample, *_changed_end(cohort, sample, start, stop))
         if abs(found.log2_fold) >= np.log2(SMALLEST_FOLD):
             return found
     return None
+
+
+def _raised_part(cohort: Cohort, sample: int, start: int, stop: int) -> Ints:
+    """An intronic window without its idle ends. The scan may have found only one of its edges."""
+    rises = (cohort.depths[:, sample] - cohort.expected_depths(sample))[start:stop]
+    if rises.mean() <= 0:
+        return np.array([start, stop])
+    raised = start + np.flatnonzero(rises > RAISED * rises.max())
+    return np.array([raised[0], raised[-1] + 1])
 
 
 def _windows_sharing_an_edge(windows: Ints, start: int, stop: int, n_exonic: int) -> Ints:
@@ -139,10 +150,16 @@ def _classify(
     if 2 * overlaps.max(initial=0) <= stop - start:
         return change.GAIN, start, stop
     first, last = introns[overlaps.argmax()].tolist()
-    depths = gene.depths_at(gene.some_places(first, last))[row]
-    is_raised = depths > expected + RAISED * (observed - expected)
+    places = gene.some_places(first, last)
+    is_raised = gene.depths_at(places)[row] > expected + RAISED * (observed - expected)
     if is_raised.mean() >= MOST_OF_AN_INTRON:
         return change.KEPT_INTRON, first, last
-    if is_raised[0] or is_raised[-1] or 2 * overlap(gene.exons, start, stop).sum() > stop - start:
+
+    # An exon's extension has reads all the way from the exon, and not just some stray ones.
+    ways = is_raised[places < stop], is_raised[places >= start][::-1]
+    extends = any(len(way) and way[0] and way.mean() >= MOST_OF_AN_INTRON for way in ways)
+    # An annotated exon that reaches the main ones is a kept intron or an extension: no exon here.
+    others = gene.exons[(gene.exons[:, 0] > first) & (gene.exons[:, 1] < last)]
+    if extends or 2 * overlap(others, start, stop).sum() > stop - start:
         return change.GAIN, start, stop
     return change.PSEUDO_EXON, start, stop

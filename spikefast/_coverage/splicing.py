@@ -4,7 +4,7 @@ import numpy as np
 
 from spikefast._coverage import change
 from spikefast._coverage.change import Change
-from spikefast._coverage.gene import Gene, overlap
+from spikefast._coverage.gene import Gene
 from spikefast._coverage.introns import LONGEST_PSEUDO_EXON
 from spikefast._coverage.junctions import SMALLEST_SHARE, Finding
 from spikefast._runtime.arrays import Floats, Ints, Mask
@@ -81,29 +81,30 @@ def _classify(gene: Gene, sample: int, reads: _Reads, risen: int) -> tuple[str, 
     moved = 1 if usual == at_start else 0  # the end that differs
     new_site, old_site = int(gaps[risen, moved]), int(gaps[usual, moved])
     if gaps[usual, 0] < new_site < gaps[usual, 1]:
-        far_edge = _far_edge(gene, sample, reads, risen, usual, moved)
+        far_site = _far_site(reads, new_site, usual, moved)
+        far_edge = _end_of_reads(gene, sample, new_site, old_site) if far_site is None else far_site
         if far_edge != old_site:
             start, stop = sorted([new_site, far_edge])
-            is_known = gene.exons is not None and overlap(gene.exons, start, stop).sum() > 0
+            # An exon is known by its splice sites. Its bases may be those of any rare transcript.
+            known = gene.known_sites()
+            is_known = new_site in known[moved] and far_site in (None, *known[1 - moved])
             return change.GAIN if is_known else change.PSEUDO_EXON, start, stop
     return change.NEW_SPLICE_SITE, min(new_site, old_site), max(new_site, old_site)
 
 
-def _far_edge(gene: Gene, sample: int, reads: _Reads, risen: int, usual: int, moved: int) -> int:
-    """Where the sequence ends that a new site inside an intron brings into the transcript.
-
-    That is at a second junction, which goes on to the old site, or else where its reads run out.
-    """
-    new_site, old_site = int(gene.gaps[risen, moved]), int(gene.gaps[usual, moved])
-    step = 1 if old_site > new_site else -1
-
+def _far_site(reads: _Reads, new_site: int, usual: int, moved: int) -> int | None:
+    """Where a second junction, if one rose, leaves the new sequence for the old site."""
+    old_site = reads.gaps[usual, moved]
     onward = reads.sharing(usual, moved)
-    far_sites = gene.gaps[onward, 1 - moved]
-    is_beyond = step * (far_sites - new_site) > 0
+    far_sites = reads.gaps[onward, 1 - moved]
+    is_beyond = np.sign(far_sites - new_site) == np.sign(old_site - new_site)
     excesses = reads.excesses(onward) * is_beyond
-    if excesses.max() > 0:
-        return int(far_sites[excesses.argmax()])
+    return int(far_sites[excesses.argmax()]) if excesses.max() > 0 else None
 
+
+def _end_of_reads(gene: Gene, sample: int, new_site: int, old_site: int) -> int:
+    """Where the reads run out, on the way from a new site inside an intron to the old one."""
+    step = 1 if old_site > new_site else -1
     length = min(abs(old_site - new_site), LONGEST_PSEUDO_EXON)
     first_base = new_site if step > 0 else new_site - 1
     depths = gene.depths_at(first_base + step * np.arange(length))[sample]

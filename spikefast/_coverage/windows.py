@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from spikefast._coverage.gene import Gene
-from spikefast._coverage.introns import IntronDepths
-from spikefast._runtime.arrays import Floats, Ints
+from spikefast._coverage.gene import FEWEST_POSITIONS, Gene
+from spikefast._coverage.introns import IntronDepths, covers
+from spikefast._runtime.arrays import Floats, Ints, Mask
 
 EXON_BIN = 5  # positions in a bin: so few keep a change's edges sharp
 INTRON_BIN = 25  # introns have too few reads to show an edge so sharply
+RARELY_USED = 0.1  # of the well-covered depth: an exon that is lower is judged as an intron is
 # In bins. A change whose length lies between two of these loses under a tenth of its z.
 WINDOW_LENGTHS = (4, 6, 8, 11, 16, 23, 32, 45, 64)
 LONGEST_EXON_RUN = 4  # exons skipped together; longer runs are tried if they reach an end
@@ -50,6 +51,8 @@ class Bins:
         The two kinds of bin.
     starts, stops : ndarray
         Each bin's stretch.
+    widths : ndarray
+        How many bases it averages: fewer than its stretch has, if the columns leave some out.
     segments : ndarray
         The number of the segment that each bin lies in.
     depths : ndarray
@@ -57,23 +60,21 @@ class Bins:
     """
 
     def __init__(self, gene: Gene) -> None:
-        n_columns = len(gene.places)
-        exons = np.array([[0, n_columns]]) if gene.exon_columns is None else gene.exon_columns
-        edges = np.unique(np.concatenate([[0], exons.ravel(), [n_columns]]))
-        is_exon = np.isin(edges[:-1], exons[:, 0])
+        edges, is_exon = _segments(gene)
         segments, starts, stops = cut_evenly(
             np.column_stack([edges[:-1], edges[1:]]), np.where(is_exon, EXON_BIN, INTRON_BIN)
         )
         sums = np.add.reduceat(gene.depths, starts, axis=1, dtype=float)
 
         order = np.argsort(~is_exon[segments], kind="stable")
-        self.n_exons = len(exons)
+        self.n_exons = int(np.count_nonzero(is_exon))
         self.n_exonic = int(np.count_nonzero(is_exon[segments]))
         self.n_in_columns = len(order)
         self.exonic = slice(0, self.n_exonic)
         self.starts, self.stops = gene.stretches_of(starts[order], stops[order])
         self.segments = segments[order]
-        self.depths = sums.T[order] / (stops - starts)[order, None]
+        self.widths = (stops - starts)[order]
+        self.depths = sums.T[order] / self.widths[:, None]
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -96,7 +97,37 @@ class Bins:
         self.segments = np.append(self.segments, self.segments.max() + 1 + segments)
         self.starts = np.append(self.starts, starts)
         self.stops = np.append(self.stops, stops)
+        self.widths = np.append(self.widths, stops - starts)
         self.depths = np.vstack([self.depths, (introns.sums(starts, stops) / (stops - starts)).T])
+
+
+def _segments(gene: Gene) -> tuple[Ints, Mask]:
+    """The columns at which the segments meet, and whether each segment is an exon.
+
+    Annotations list many kept introns as exons, which can outweigh the true ones. So what lies
+    outside of the main transcript is an exon only if the cohort uses it. Without a main transcript,
+    that goes for whatever some known junction splices out.
+    """
+    ends = np.array([0, len(gene.places)])
+    if gene.exon_columns is None or gene.main_exons is None:
+        return ends, np.array([True])
+    exons = gene.exon_columns
+    main = np.searchsorted(gene.places, gene.main_exons)
+    optional = np.empty((0, 2), np.intp)
+    if gene.main_exons is gene.exons and gene.junctions is not None:
+        optional = np.searchsorted(gene.places, gene.gaps[gene.junctions.is_annotated])
+    annotated_edges = np.union1d(ends, exons)
+    edges = np.union1d(annotated_edges, np.vstack([main, optional]))
+    starts, lengths = edges[:-1], np.diff(edges)
+    is_exon = covers(exons, starts)
+    is_main = is_exon & covers(main, starts) & ~covers(optional, starts)
+
+    if lengths[is_main].sum() >= FEWEST_POSITIONS:
+        sums = np.median(np.add.reduceat(gene.depths, starts, axis=1, dtype=float), axis=0)
+        main_depth = sums[is_main].sum() / lengths[is_main].sum()
+        is_exon &= is_main | (sums / lengths >= RARELY_USED * main_depth)
+    is_first = np.isin(starts, annotated_edges) | np.diff(is_exon, prepend=False)
+    return np.append(starts[is_first], ends[1]), is_exon[is_first]
 
 
 class Windows:
@@ -110,7 +141,7 @@ class Windows:
     broad_intronic : ndarray
         Whole introns and islands, and the shortest windows in the islands.
     every : ndarray
-        Those, every other head and tail, and each run of `WINDOW_LENGTHS` within one segment.
+        Those, every other head and tail, and each unbroken run of `WINDOW_LENGTHS`.
     """
 
     def __init__(self, bins: Bins) -> None:
@@ -145,10 +176,13 @@ def _broad_windows(bins: Bins) -> Ints:
 
 
 def _sliding_windows(bins: Bins, length: int) -> Ints:
-    """Every run of so many bins that lies within one segment."""
+    """Every run of so many bins within one exon, or over intronic bases with none left out."""
     starts = np.arange(max(len(bins) - length + 1, 0))
     stops = starts + length
-    is_within = bins.segments[starts] == bins.segments[stops - 1]
+    is_in_one_segment = bins.segments[starts] == bins.segments[stops - 1]
+    n_bases = np.concatenate([[0], np.cumsum(bins.widths)])
+    is_unbroken = bins.stops[stops - 1] - bins.starts[starts] == n_bases[stops] - n_bases[starts]
+    is_within = np.where(starts < bins.n_exonic, is_in_one_segment, is_unbroken)
     return np.column_stack([starts[is_within], stops[is_within]])
 
 

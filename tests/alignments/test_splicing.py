@@ -149,3 +149,58 @@ def test_much_unspliced_rna_is_not_searched_base_by_base(reads, tmp_path):
     write_long_gene(reads, tmp_path, unspliced, intron=200_000)
     islands = read(tmp_path, 0).introns.islands(np.full(8, 7.0), shore=50)
     assert np.diff(islands).sum() < 10_000
+
+
+MAIN = ((1000, 1300), (3000, 3150), (6000, 6150), (8000, 8400))
+KEPT = (MAIN[0], (3000, 6150), MAIN[3])
+
+
+def with_exon(start, stop):
+    return tuple(sorted([*MAIN, (start, stop)]))
+
+
+def flag_among_rare_transcripts(reads, folder, rare, changed, strand, **replaced):
+    """The row of a sample in which half of the transcripts are changed."""
+    line = 'chr1\tx\texon\t{}\t{}\t.\t{}\t.\tgene_id "G0"; transcript_id {}\n'
+    lines = [line.format(a + 1, b, strand, '"T1"; tag "MANE_Select";') for a, b in MAIN]
+    lines += [line.format(a + 1, b, strand, '"T2";') for a, b in rare]
+    (folder / "genes.gtf").write_text("".join(lines))
+    rng = np.random.default_rng(0)
+    for k in range(8):
+        parts = (MAIN, 50), (MAIN if k else changed, 50), (rare, 2)
+        own = [r for exons, depth in parts for r in reads.draw_reads(exons, depth, 0, rng)]
+        reads.write_bam(folder / f"S{k}.bam", own, 9000)
+    row = sf.shape_outliers(replace(read(folder, 0), **replaced), workers=1).outliers[0]
+    assert row["name"] == "S0"
+    return row
+
+
+@pytest.mark.parametrize(
+    ("rare", "changed", "strand", "expected"),
+    [
+        (KEPT, KEPT, "+", ("kept intron", 3151, 6000)),
+        (KEPT, KEPT, "-", ("kept intron", 3151, 6000)),
+        (KEPT, with_exon(4450, 4560), "+", ("pseudo-exon", 4451, 4560)),
+        (with_exon(4400, 4520), with_exon(4450, 4560), "-", ("pseudo-exon", 4451, 4560)),
+        (with_exon(4400, 4520), with_exon(4400, 4600), "+", ("pseudo-exon", 4401, 4600)),
+        (with_exon(4400, 4520), with_exon(4400, 4520), "-", ("gain", 4401, 4520)),
+    ],
+)
+def test_a_rare_transcript_disguises_no_change(reads, tmp_path, rare, changed, strand, expected):
+    row = flag_among_rare_transcripts(reads, tmp_path, rare, changed, strand)
+    assert (row.kind, row["first"], row["last"], row.feature) == (*expected, "intron 2")
+
+
+def test_without_a_main_transcript_an_annotated_kept_intron_is_a_gain(reads, tmp_path):
+    row = flag_among_rare_transcripts(reads, tmp_path, KEPT, KEPT, "+", main_exons=None)
+    assert row.kind == "gain"
+    assert 3151 <= row["first"] < row["last"] <= 6000
+
+
+@pytest.mark.parametrize(
+    ("rare", "new"), [(KEPT, (4450, 4560)), (with_exon(4400, 4430), (4430, 4560))]
+)
+def test_coverage_alone_places_a_pseudo_exon_beside_a_rare_transcript(reads, tmp_path, rare, new):
+    row = flag_among_rare_transcripts(reads, tmp_path, rare, with_exon(*new), "+", junctions=None)
+    assert row.kind == "pseudo-exon"
+    assert (row["first"], row["last"]) == pytest.approx(new, abs=50)
