@@ -74,9 +74,10 @@ def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool, list[Any]]
         }
         if done:
             say(f"Resuming: {len(done):,} of {len(genes):,} were already done")
-        waiting = {
-            name: gene for name, gene in genes.items() if name not in done or len(genes) == 1
-        }
+        again = done if len(genes) == 1 else set()
+        if journal and done and summary_path and not samples:
+            again = {_with_most_samples(journal, done)}  # only a table knows its samples' names
+        waiting = {name: gene for name, gene in genes.items() if name not in done or name in again}
         found: dict[str, list[Row]] = {}
         readings: dict[str, list[str]] = {}
         lone = []  # one gene's result, for its summary and plot
@@ -137,6 +138,10 @@ def run_genes(options: Namespace, job: Job) -> tuple[list[Row], bool, list[Any]]
             draw = partial(job.draw, good, next(iter(lone), None))
             save(options.plot, outputs.render(draw, options.plot))
         return good, not failures, summary
+
+
+def _with_most_samples(journal: Journal, names: set[str]) -> str:
+    return max(sorted(names), key=lambda name: journal.genes[name]["rows"][0]["n_samples"] or 0)
 
 
 def _storable(value: Any) -> Any:

@@ -57,10 +57,14 @@ def sample_records(rows: list[Row], samples: Iterable[str]) -> list[SampleRecord
     n_flagged = np.array([flagged[name] for name in names])
     n_tested = np.array([len(genes) - shallow[name] for name in names])
 
+    # A resumed run may not know the names of the samples that have no flag, but they count.
+    n_samples = max([len(names), *(row.get("n_samples") or 0 for row in genes)])
     # Half a flag keeps the rate from 0 where most samples have none.
-    rate = np.median((n_flagged + 0.5) / (n_tested + 1))
+    rates = np.full(n_samples, 0.5 / (len(genes) + 1))
+    rates[: len(names)] = (n_flagged + 0.5) / (n_tested + 1)
+    rate = np.median(rates)
     tails = special.bdtrc(n_flagged - 1, n_tested, min(EVERYWHERE_RATIO * rate, 1))
-    is_everywhere = tails < EVERYWHERE_LEVEL / len(names)
+    is_everywhere = tails < EVERYWHERE_LEVEL / n_samples
     columns = n_tested, n_flagged, (rate * n_tested).round(1), is_everywhere
     return [
         SampleRecord(*cells) for cells in zip(names, *(c.tolist() for c in columns), strict=True)

@@ -186,6 +186,21 @@ def test_processes_give_the_table_of_one_worker_and_name_who_is_flagged_everywhe
     assert summary.flagged_everywhere.tolist() == [True] + [False] * (N - 1)
 
 
+def test_a_resumed_run_on_tables_still_knows_the_samples_without_a_flag(capsys):
+    Path("tables").mkdir()
+    depths, exons = sf.simulate.gene_coverage(12, n_exons=4, rng=0)
+    depths[3, slice(*exons[1])] //= 10
+    for k in range(6):
+        np.save(f"tables/G{k}.npy", depths)
+    command = ["outliers", "tables", "--out", "o.tsv", "--workers", "1"]
+    summaries = []
+    for extra in ["--summary", "s.tsv"], [], ["--summary", "s.tsv"]:
+        assert main([*command, *extra]) == 0
+        assert "another tissue: 3" in capsys.readouterr().err
+        summaries.append(Path("s.tsv").read_text())
+    assert summaries[2] == summaries[0]
+
+
 def rows_of(pvalues, samples):
     row = {"threshold": 5.0, "too_shallow": None}
     return [
