@@ -157,7 +157,10 @@ class Clustering:
         if self.candidates is not None:
             others = self.candidates.n_clusters[1:4].tolist()
             if len(sizes) > 1:
-                next_best = f" The next best are {some_of(others)}." if others else ""
+                ranked = [f"{k} ({score:.2f})" for k, score in self.candidates[1:4].tolist()]
+                next_best = (
+                    f" Others to try, with their scores: {', '.join(ranked)}." if ranked else ""
+                )
                 lines.append(f"The number was chosen.{next_best}")
             elif others:
                 lines.append("The samples differ by degrees, with no clear clusters.")

@@ -16,8 +16,8 @@ from spikefast._theory.tracy_widom import relative_scale
 MARGIN = 2  # Tracy-Widom scales over the edge, which the top of the noise passes 1 time in 100
 MOST_ASIDE = 1 / 3  # of the eigenvalues. The lowest ones of any noise are even enough to pass.
 SPHERICITY_ERRORS = 3  # standard errors of John's statistic, each 2/n
-# What spikes under the edge may add to the second moment. In a tall matrix whose features' noise
-# was not measured it is less: so much would let the top of slightly uneven noise pass for spikes.
+# What spikes under the edge may add to the second moment. Each adds at most 1/n, so in a tall
+# matrix it is less: there, so much would let the top of slightly uneven noise pass for spikes.
 HIDDEN = 0.02
 # No features are quite independent, which shows once samples are many. In 150,000 droplets of pure
 # noise, eigenvalues lie up to half this share over the edge that the genes' own variances give.
@@ -78,11 +78,10 @@ def find_remainder(
 
     has_settled = counts[-1] <= n_aside
     second_moment = 1 + noise_dispersion(sums[n_aside], squares[n_aside], rows, columns)
-    hidden_part = 1 if len(profile.levels) > 1 else min(2 * columns / rows, 1)
     return Remainder(
         n_over=round(places[counts[-1] if has_settled else counts[0]]),
         edge=float(edge * unit),
         excess=float(second_moment / profile.second_moment - 1),
-        by_chance=SPHERICITY_ERRORS * 2 / rows + HIDDEN * hidden_part,
+        by_chance=SPHERICITY_ERRORS * 2 / rows + HIDDEN * min(2 * columns / rows, 1),
         has_settled=has_settled,
     )

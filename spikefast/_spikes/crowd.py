@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spikefast._linalg.edge import find_remainder
+from spikefast._linalg.edge import HIDDEN, find_remainder
 from spikefast._linalg.spectrum import NoiseProfile, Spectrum
 from spikefast._runtime.arrays import Floats
 
@@ -46,6 +46,9 @@ def find_crowd(spectrum: Spectrum, unseen_error: float = 0.0) -> Crowd:
     profile = spectrum.profile or NoiseProfile.white()
     remainder = find_remainder(*spectrum.after(0), spectrum.size, profile)
     leeway = 0.0 if spectrum.profile else unseen_error * d / n
+    if spectrum.profile and spectrum.gene_profile:
+        # What genes share is signal, so many cells do not make the test any stricter for them.
+        leeway = HIDDEN * (1 - min(2 * d / n, 1))
     if remainder.is_independent(leeway) and remainder.edge > spectrum.noise_floor:
         return Crowd(remainder.n_over, remainder.edge)
     return Crowd()
