@@ -46,9 +46,8 @@ def count_spectrum(spectrum: Spectrum, options: CountOptions) -> SpikeCount:
 def count_prepared(prepared: Prepared, options: CountOptions, is_aside: bool = False) -> SpikeCount:
     """The count of a matrix, from as few of its eigenvalues as will do.
 
-    If the user named the number of components, the count `is_aside`. It then follows every sign
-    of a spike, but does not compute a whole spectrum only because a gap could hide in it. Its
-    `at_limit` says so.
+    If the user named the number of components, the count `is_aside`. It then does not compute a
+    whole spectrum only because a gap could hide in it, and its `at_limit` says so.
     """
     spectra = Spectra(prepared)
     n_wanted, slack, n_steps = calibrated.LOOK_AHEAD, 0.0, 0
@@ -65,6 +64,7 @@ def count_prepared(prepared: Prepared, options: CountOptions, is_aside: bool = F
         n_steps_needed = truncation.steps_needed(spectrum) if options.tests_gaps else 0
         if options.tests_gaps and truncation.may_hide_a_gap(spectrum):
             if is_aside:
+                n_needed = min(n_needed, verdict.result.n_spikes + verdict.look_ahead)
                 n_steps_needed = 0
             elif n_needed and spectrum.max_rank <= AFFORDABLE_ORDER:
                 n_needed = spectrum.max_rank

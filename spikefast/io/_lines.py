@@ -28,7 +28,9 @@ class Line(NamedTuple):
 
     def cells(self, separator: str) -> list[str]:
         """Without the empty cells at the end."""
-        cells = [restore(cell, separator) for cell in self.text.split(separator)]
+        cells = list(map(str.strip, self.text.split(separator)))
+        if INNER_SEPARATOR in self.text or INNER_BREAK in self.text:
+            cells = [restore(cell, separator) for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
         return cells
