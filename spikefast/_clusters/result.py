@@ -175,7 +175,7 @@ class Clustering:
             lines.append("No gene stands out from chance, so the clusters come from all the genes.")
         elif (n_embedded := np.count_nonzero(self.embedded)) > np.count_nonzero(self.selected):
             lines.append(f"The clusters come from the best {n_embedded:,} genes.")
-        if self.at_cap:
+        if self.at_cap and 2 * np.count_nonzero(self.selected) <= n_tested + 1:  # ties can pass it
             lines.append("The threshold reached its cap, which is half of the genes.")
         if len(self.labels) >= 10 * len(sizes) and sizes.min() == 1:
             lines.append("One cluster is a single sample, which may be an outlier.")
