@@ -3,7 +3,7 @@ PYTHON ?= python3
 PROCESSES ?= 2
 BIN := .venv/bin
 COMPILED := $(shell find csrc spikefast -name '*.[ch]' -o -name '*.pyx' -o -name '*.pxd')
-COMPILED_TESTS := tests/kernels tests/outliers tests/test_extremes.py
+COMPILED_TESTS := tests/kernels tests/outliers/test_outliers.py tests/test_extremes.py
 
 # Copies the sources to a folder, so that another kind of build shares nothing with the usual one.
 define copy_sources

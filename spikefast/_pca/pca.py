@@ -99,7 +99,7 @@ def fit_components(
         prepared = prepare_for(dataset, preparation, options)
         if n_components:  # first, so that the count has the use of every Lanczos step
             prepared.decomposition.components(n_components)
-        count = count_prepared(prepared, options, is_aside=n_components is not None)
+        count = count_prepared(prepared, options, is_aside=bool(n_components))
         if n_components is None and count.n_spikes < fewest:
             n_components = min(fewest, *dataset.shape)
         return _result(prepared, count, n_components)

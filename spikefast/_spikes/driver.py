@@ -64,7 +64,9 @@ def count_prepared(prepared: Prepared, options: CountOptions, is_aside: bool = F
         n_steps_needed = truncation.steps_needed(spectrum) if options.tests_gaps else 0
         if options.tests_gaps and truncation.may_hide_a_gap(spectrum):
             if is_aside:
-                n_needed = min(n_needed, verdict.result.n_spikes + verdict.look_ahead)
+                # So wide a spectrum can pass for a crowd. Only the signs of a gap are followed.
+                seen = tuple(place for place in verdict.suspected if place <= n_known)
+                n_needed = _n_needed(verdict._replace(suspected=seen), options)
                 n_steps_needed = 0
             elif n_needed and spectrum.max_rank <= AFFORDABLE_ORDER:
                 n_needed = spectrum.max_rank

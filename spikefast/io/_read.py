@@ -51,7 +51,7 @@ def read_matrix(
     name_column
         The column of a table that names its rows.
     sample_columns
-        The columns that are the samples, as names or as patterns such as "LFQ intensity *". All
+        The columns that are the samples, as names or as patterns such as ``"LFQ intensity *"``. All
         others are ignored.
     samples
         A DataFrame with a row for each sample, as from `read_samples`. Of a table or a folder of

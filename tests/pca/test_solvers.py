@@ -48,6 +48,7 @@ def test_lanczos_counts_as_the_whole_spectrum_does(make, low, high):
     assert (
         low <= sf.pca(data, 0).count.n_spikes == sf.count_spikes(sf.spectrum(data)).n_spikes <= high
     )
+    assert low <= sf.pca(data, 1).count.n_spikes <= high
 
 
 @pytest.mark.parametrize(("count", "size"), [(20, 0.45), (28, 0.45), (40, 0.6), (60, 0.4)])
